@@ -45,6 +45,31 @@ fn a_build_that_skips_its_kernels_without_a_gpu_is_told_what_to_change() {
 }
 
 #[test]
+fn a_build_that_asks_the_gpu_only_for_its_architecture_is_told_one() {
+    let setup = format!(
+        "{TORCH}arch = os.environ.get('ACME_CUDA_ARCH')\nif not arch and torch.cuda.is_available():\n    \
+         arch = '%d%d' % torch.cuda.get_device_capability()\n"
+    );
+    let (answer, scenario) = init(&[("setup.py", &setup), ("a.cu", "")]);
+    assert_eq!((&answer["notes"], &scenario["environment"]["env"]["ACME_CUDA_ARCH"]), (&json!([]), &json!("80")));
+}
+
+#[test]
+fn an_isolated_build_gets_a_cmake_that_needs_no_python_package() {
+    let (_, scenario) = init(&[("setup.py", "run(['cmake', '.'])"), ("CMakeLists.txt", "project(a)"), ("a.c", "")]);
+    assert_eq!(scenario["environment"], json!({ "os": "debian:12", "conda": ["cmake", "ninja"] }));
+}
+
+#[test]
+fn libraries_that_the_project_does_not_hold_come_from_the_system_with_its_compilers() {
+    let code =
+        "cdef extern from \"zlib.h\": pass\ncdef extern from \"lz4.h\": pass\ncdef extern from \"stdio.h\": pass";
+    let (_, scenario) = init(&[("setup.py", "cythonize()"), ("a.pyx", code), ("vendor/lz4.h", "")]);
+    assert_eq!(scenario["setup"][0]["run"], "apt-get update && apt-get install -y pkg-config zlib1g-dev");
+    assert_eq!(scenario["matrix"]["compiler"], json!(["distro", "distro-clang"]));
+}
+
+#[test]
 fn a_scikit_build_extension_gets_its_backend_and_cmake_options() {
     let pyproject = "[build-system]\nrequires = ['scikit-build-core>=0.10', 'torch']\n";
     let cmake = "option(ACME_WITH_CUDA \"\" OFF)\noption(ACME_CUDA_TESTS \"\" OFF)\nfind_package(Torch REQUIRED)\n";

@@ -119,12 +119,14 @@ static SIZES: [Rule; 3] = [
     ),
 ];
 
-static ADDRESSES_AND_IDS: [Rule; 9] = [
+static ADDRESSES_AND_IDS: [Rule; 10] = [
     // Eight digits or fewer are an error code, such as 0xc0000135, unless the words around them say otherwise.
     rule(&["0x"], r"\b0x[0-9a-fA-F]{9,16}\b", "[ADDRESS]"),
     rule(&[" at 0x"], r" at 0x[0-9a-fA-F]+>", " at [ADDRESS]>"),
     rule(&["+0x"], r"(\(\.[\w.$]+)\+0x[0-9a-f]+\)", "$1+[OFFSET])"),
     rule(&["@"], r"\b(\w+\.[A-Z][\w$]*)@[0-9a-f]{6,8}\b", "$1@[ADDRESS]"),
+    // Still a number, so that a scenario's own filter for it goes on matching.
+    rule(&["unnamed module @"], r"unnamed module @(0x)?[0-9a-f]{1,8}\b", "unnamed module @${1}00000000"),
     rule(
         &[":err:", ":warn:", ":fixme:", ":trace:"],
         r"^(?:\d+\.\d{3}:)?(?:[0-9a-f]{4}:)+(err|warn|fixme|trace):",

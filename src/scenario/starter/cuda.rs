@@ -28,6 +28,8 @@ const LIBRARIES: [(&str, &str); 19] = [
     ("nvtoolsext", "nvtx"),
     ("nvtx", "nvtx"),
 ];
+/// A test for a GPU stands this near the call that reads its architecture, if that is all it is for.
+const LINES_TO_ITS_USE: usize = 6;
 /// Words of a switch that turns CUDA on, and of names that look like one and are something else.
 const TURNS_ON: &str = r"(?i)FORCE_BUILD|BUILD_EXT|(^|_)(CUDA|GPU)$|(FORCE|WITH|USE|BUILD|ENABLE)\w*_(CUDA|GPU)|CUDA_(EXT|FORCE|ENABLE|SUPPORT|BUILD)";
 const IS_OTHER: &str = r"(?i)(^|_)(NO|WITHOUT)_|SKIP|DISABLE|CPU|ARCH|HOME|PATH|ROOT|DIR|VERSION|FLAGS|DEBUG|ROCM|HIP|TEST|BENCH|EXAMPLE|STATIC|SHARED|CLANG|MPI|CUDA_?[^_]*GRAPH";
@@ -67,7 +69,19 @@ fn is_switch(name: &str) -> bool {
     matches(TURNS_ON, name) && !matches(IS_OTHER, name)
 }
 
-/// The variables by which a Python build script is told to compile its kernels, each with the value that it looks for.
+/// The value for a variable that names a GPU architecture, in the form that the script seems to expect.
+fn architecture(name: &str, script: &str) -> Option<&'static str> {
+    let is_one = matches(r"(CUDA|GPU|SM)_?ARCH|COMPUTE_CAP|CUDA_SM$", name) && !matches("TORCH_CUDA|ROCM|HIP", name);
+    let default = captures(&format!(r#"["']{name}["']\s*,\s*["']([^"']+)"#), script);
+    // A script with a default of its own needs no GPU to choose.
+    (is_one && default.is_empty()).then(|| match () {
+        () if name.ends_with("LIST") => "8.0",
+        () if matches(r"-arch=\{", script) && !matches(r"(sm|compute)_\{", script) => "sm_80",
+        () => "80",
+    })
+}
+
+/// The variables by which a Python build script is told to compile its kernels, and for which GPU, each with its value.
 pub fn variables(script: &str) -> BTreeMap<String, String> {
     let read = r#"(?:getenv\(|environ\.get\(|environ\[|\w*(?:env|flag)\w*\()\s*["']([A-Z]\w+)["']|["']([A-Z]\w+)["'] in os\.environ"#;
     let with_value = |name: &str| {
@@ -75,7 +89,11 @@ pub fn variables(script: &str) -> BTreeMap<String, String> {
         let is_on = |value: &&str| ["1", "true", "on", "yes", "y"].contains(&value.to_lowercase().as_str());
         (name.to_owned(), captures(&compared, script).into_iter().find(is_on).unwrap_or("1").to_owned())
     };
-    captures(read, script).into_iter().filter(|name| is_switch(name)).map(with_value).collect()
+    let names = captures(read, script);
+    let architectures =
+        names.iter().filter_map(|name| Some((name.to_string(), architecture(name, script)?.to_owned())));
+    let architectures = architectures.filter(|_| script.contains("get_device_") || script.contains("nvidia-smi"));
+    names.iter().copied().filter(|name| is_switch(name)).map(with_value).chain(architectures).collect()
 }
 
 /// The options of a CMake project that turn its CUDA code on.
@@ -87,8 +105,19 @@ pub fn cmake_options(survey: &Survey) -> Vec<String> {
 
 /// What to change, if the build script asks for a GPU and no variable overrules the answer.
 pub fn gpu_test(script: &str, variables: &BTreeMap<String, String>) -> Option<String> {
-    let asks = |line: &&str| matches(r"cuda\.(is_available|device_count)\(\)", line) && !line.contains(" or ");
-    let line = script.lines().filter(|line| line.contains("cuda.")).find(asks)?;
+    let lines: Vec<&str> = script.lines().filter(|line| !line.trim().is_empty()).collect();
+    let is_told_architecture =
+        script.contains("TORCH_CUDA_ARCH_LIST") || variables.keys().any(|name| architecture(name, script).is_some());
+    let only_picks_architecture = |at: usize| {
+        is_told_architecture && lines[at..].iter().take(LINES_TO_ITS_USE).any(|line| line.contains("get_device_"))
+    };
+    let asks = |at: &usize| {
+        lines[*at].contains("cuda.")
+            && matches(r"cuda\.(is_available|device_count)\(\)", lines[*at])
+            && !lines[*at].contains(" or ")
+            && !only_picks_architecture(*at)
+    };
+    let line = lines[(0..lines.len()).find(asks)?];
     let line: String = line.trim().chars().filter(|letter| !letter.is_control()).take(120).collect();
     variables.keys().all(|name| !name.contains("FORCE")).then(|| {
         format!(

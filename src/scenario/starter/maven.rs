@@ -3,7 +3,19 @@
 use super::outline::Outline;
 use super::survey::{Survey, captures, matches};
 
-const LONG_TERM_JAVAS: [u32; 5] = [8, 11, 17, 21, 25];
+/// Each with the year by which the plugins of most builds ran on it.
+const LONG_TERM_JAVAS: [(u32, i16); 5] = [(8, 0), (11, 2020), (17, 2023), (21, 2025), (25, 2027)];
+
+/// `level` is the release that it is written for, which a parent POM may keep to itself.
+fn javas(level: Option<u32>, changed: i16) -> Vec<u32> {
+    let mut javas: Vec<u32> = LONG_TERM_JAVAS.iter().filter(|java| java.1 <= changed).map(|java| java.0).collect();
+    let Some(level) = level else { return javas.split_off(javas.len().saturating_sub(2)) };
+    javas.retain(|java| *java >= level);
+    javas.truncate(2);
+    let next = LONG_TERM_JAVAS.iter().map(|java| java.0).find(|java| *java >= level);
+    javas.extend(javas.is_empty().then_some(next.unwrap_or(level)));
+    javas
+}
 
 pub fn outline(survey: &Survey) -> Outline {
     let poms = survey.scripts(|path| path.ends_with("pom.xml"));
@@ -11,11 +23,10 @@ pub fn outline(survey: &Survey) -> Outline {
     let mut outline = Outline::of(if is_native { "a Maven project with JavaCPP" } else { "a Maven project" });
     let levels =
         captures(r"<(?:maven\.compiler\.)?(?:release|source|target|java\.version)>\s*(?:1\.)?(\d+)\s*<", &poms);
-    let level = levels.iter().filter_map(|level| level.parse().ok()).max().unwrap_or(17);
-    let mut javas: Vec<u32> = LONG_TERM_JAVAS.into_iter().filter(|java| *java >= level).take(2).collect();
-    javas.extend(javas.is_empty().then_some(level));
+    let level = levels.iter().filter_map(|level| level.parse().ok()).max();
+    let javas = javas(level, survey.last_changed().year());
     outline.vary(
-        "From the release that the project is written for.",
+        "These suit the project's language level, and were in common use when it last changed.",
         "java",
         &Vec::from_iter(javas.iter().map(u32::to_string)),
     );
@@ -43,4 +54,15 @@ pub fn outline(survey: &Survey) -> Outline {
         outline.step(why, "build", &format!("{maven} -Dgpg.skip verify"), "network = true");
     }
     outline
+}
+
+#[cfg(test)]
+#[test]
+fn javas_follow_the_projects_level_and_age() {
+    assert_eq!(javas(None, 2022), [8, 11]);
+    assert_eq!(javas(None, 2026), [17, 21]);
+    assert_eq!(javas(Some(7), 2026), [8, 11]);
+    assert_eq!(javas(Some(11), 2022), [11]);
+    assert_eq!(javas(Some(14), 2021), [17]);
+    assert_eq!(javas(Some(26), 2026), [26]);
 }

@@ -6,6 +6,7 @@ mod native;
 mod outline;
 mod python;
 mod survey;
+mod system;
 
 use std::path::Path;
 
@@ -30,7 +31,7 @@ pub fn for_project(root: &Path, knowledge: &Knowledge) -> Result<Starter> {
     let has = |names: &[&str]| names.iter().any(|name| root.join(name).is_file());
     let outline = match () {
         () if has(&["setup.py"]) || survey.pyproject_builds() => python::outline(&survey, knowledge)?,
-        () if has(&["CMakeLists.txt"]) => native::cmake(&survey),
+        () if has(&["CMakeLists.txt"]) => native::cmake(&survey, knowledge)?,
         () if has(&["pom.xml"]) => maven::outline(&survey),
         () if has(&["Makefile", "makefile", "GNUmakefile"]) => native::make(&survey),
         () if has(&["pyproject.toml"]) => python::outline(&survey, knowledge)?,

@@ -1,11 +1,20 @@
 //! Projects in C, C++ and CUDA.
 
-use super::cuda;
 use super::outline::Outline;
 use super::survey::{Survey, captures};
+use super::{cuda, system};
+use crate::error::Result;
+use crate::knowledge::Knowledge;
 use crate::version;
 
-pub const COMPILERS: [&str; 2] = ["gcc-12", "gcc-13"];
+/// Only the system's own compilers see the system's libraries. The first is the one to take alone.
+pub fn compilers(outline: &Outline, for_cuda: bool) -> &'static [&'static str] {
+    match (outline.has_system_libraries, for_cuda) {
+        (false, _) => &["gcc-13", "gcc-12"],
+        (true, false) => &["distro", "distro-clang"],
+        (true, true) => &["distro"],
+    }
+}
 
 /// CMake 4 refuses a project that was written for one before 3.5.
 pub fn cmake_requirement(script: &str) -> &'static str {
@@ -16,19 +25,21 @@ pub fn cmake_requirement(script: &str) -> &'static str {
 
 /// Gives whether the project has kernels.
 fn add_matrix(outline: &mut Outline, survey: &Survey, build: &str) -> bool {
-    outline.vary("", "compiler", &COMPILERS);
     let has_kernels = survey.has_source(&["cu"]);
-    if has_kernels || cuda::cmake_wants_toolkit(build) {
+    let uses_cuda = has_kernels || cuda::cmake_wants_toolkit(build);
+    outline.vary("", "compiler", compilers(outline, uses_cuda));
+    if uses_cuda {
         outline.vary("", "cuda", &cuda::TOOLKITS);
         outline.list("cuda_libraries", &Vec::from_iter(cuda::libraries(survey, build)));
     }
     has_kernels
 }
 
-pub fn cmake(survey: &Survey) -> Outline {
+pub fn cmake(survey: &Survey, knowledge: &Knowledge) -> Result<Outline> {
     let (mut outline, script) = (Outline::of("a CMake project"), survey.cmake());
     let git = script.contains("GIT_REPOSITORY").then_some("git");
     outline.list("conda", &Vec::from_iter([cmake_requirement(&script), "ninja"].into_iter().chain(git)));
+    outline.add_libraries(system::libraries(survey, &script, knowledge)?);
     let has_kernels = add_matrix(&mut outline, survey, &script);
     let options = if has_kernels { cuda::cmake_options(survey) } else { Vec::new() };
     let configure = format!("cmake -S . -B /tmp/build -G Ninja {}", options.join(" "));
@@ -43,7 +54,7 @@ pub fn cmake(survey: &Survey) -> Outline {
         cuda::check_kernels(&mut outline, "", "/tmp/build");
         outline.notes.extend(asks_for_native_architecture(&script));
     }
-    outline
+    Ok(outline)
 }
 
 pub fn asks_for_native_architecture(script: &str) -> Option<String> {

@@ -1,6 +1,6 @@
 //! A scenario that is being put together, and its text.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use toml::Value;
 
@@ -23,6 +23,9 @@ pub struct Outline {
     /// Scripts that the steps call, by path under the root.
     pub files: Vec<(&'static str, &'static str)>,
     pub env: BTreeMap<String, String>,
+    /// Debian's packages.
+    pub system: BTreeSet<String>,
+    pub has_system_libraries: bool,
     environment: String,
     matrix: String,
     tables: String,
@@ -62,6 +65,13 @@ impl Outline {
         self.matrix += &format!("{}{key} = {}\n", comment(why), array(values));
     }
 
+    pub fn add_libraries(&mut self, packages: BTreeSet<String>) {
+        if !packages.is_empty() {
+            self.has_system_libraries = true;
+            self.system.extend(packages.into_iter().chain(["pkg-config".to_owned()]));
+        }
+    }
+
     pub fn table(&mut self, text: &str) {
         self.tables += &format!("\n{text}\n");
     }
@@ -77,7 +87,14 @@ impl Outline {
         let variable = |(name, value): (&String, &String)| format!("{name} = {}\n", Value::from(value.as_str()));
         let env: String = self.env.iter().map(variable).collect();
         let env = if env.is_empty() { env } else { format!("\n[environment.env]\n{env}") };
+        // An `apt` list would lie under torch, which could then not be shared with other projects.
+        let setup = match Vec::from_iter(self.system.iter().map(String::as_str)).join(" ") {
+            packages if packages.is_empty() => packages,
+            packages => format!("\n[[setup]]\nrun = \"apt-get update && apt-get install -y {packages}\"\n"),
+        };
         let Self { environment, matrix, tables, .. } = self;
-        format!("#:schema ../scenario.schema.json\n{notes}\n{HEADER}{environment}{env}\n[matrix]\n{matrix}{tables}")
+        format!(
+            "#:schema ../scenario.schema.json\n{notes}\n{HEADER}{environment}{env}\n[matrix]\n{matrix}{setup}{tables}"
+        )
     }
 }

@@ -5,7 +5,7 @@ use pep440_rs::{Version, VersionSpecifiers};
 
 use super::outline::Outline;
 use super::survey::{Survey, captures, matches};
-use super::{cuda, native};
+use super::{cuda, native, system};
 use crate::error::Result;
 use crate::knowledge::Knowledge;
 use crate::packages::pip_name;
@@ -83,15 +83,19 @@ pub fn outline(survey: &Survey, knowledge: &Knowledge) -> Result<Outline> {
                 .to_owned(),
         );
     }
+    outline.add_libraries(system::libraries(survey, cmake, knowledge)?);
     if is_torch {
         package.add_torch(&mut outline, knowledge, has_kernels)?;
+        if outline.has_system_libraries {
+            outline.set("compiler", native::compilers(&outline, true)[0]);
+        }
     } else {
         outline.vary("", "python", &pythons(survey));
         if has_kernels || cuda::cmake_wants_toolkit(cmake) {
-            outline.set("compiler", native::COMPILERS[1]);
+            outline.set("compiler", native::compilers(&outline, true)[0]);
             outline.vary("", "cuda", &cuda::TOOLKITS);
         } else if survey.is_native() || !cmake.is_empty() {
-            outline.vary("", "compiler", &native::COMPILERS);
+            outline.vary("", "compiler", native::compilers(&outline, false));
         }
     }
     let links_driver = has_kernels && package.add_cuda(&mut outline, is_torch);
@@ -246,20 +250,22 @@ impl<'a> Package<'a> {
                 |item: &&str| pip_name(item) == "torch" || ["numpy", "setuptools", "wheel", "ninja"].contains(item);
             tools.extend(wanted.filter(|item| !is_torch || !is_brought(item)).map(String::from));
         }
-        if !cmake.is_empty() {
-            tools.extend([native::cmake_requirement(cmake), "ninja"].map(String::from));
+        let builders = if cmake.is_empty() { Vec::new() } else { vec![native::cmake_requirement(cmake), "ninja"] };
+        match is_isolated {
+            // pip's `cmake` is a script that imports its package, which an isolated build hides.
+            true => outline.list("conda", &builders),
+            false => tools.extend(builders.into_iter().map(String::from)),
         }
         let mut seen = std::collections::BTreeSet::new();
         tools.retain(|tool| seen.insert(tool.clone()));
         outline.list("pip", &tools);
         let calls_git = cmake.contains("GIT_REPOSITORY") || matches(r#"["']git["' ]"#, script);
         let calls_make = matches(r#"["']make["' ]"#, script) || (!cmake.is_empty() && script.contains("--build"));
-        let programs: Vec<&str> =
-            [("git", calls_git), ("make", calls_make)].iter().filter(|own| own.1).map(|own| own.0).collect();
-        if !programs.is_empty() {
-            // An `apt` list would lie under torch, which could then not be shared with other projects.
-            outline.table(&format!("[[setup]]\nrun = \"apt-get update && apt-get install -y {}\"", programs.join(" ")));
-        }
+        // OpenCV's usual wheels load these.
+        let needs_desktop = matches(r#"["']opencv.(contrib.)?python[^-]"#, &(survey.read("pyproject.toml") + script));
+        let wanted =
+            [("git", calls_git), ("make", calls_make), ("libgl1", needs_desktop), ("libglib2.0-0", needs_desktop)];
+        outline.system.extend(wanted.iter().filter(|own| own.1).map(|own| own.0.to_owned()));
         let asks_git_for_version =
             matches(r"setuptools.scm|hatch.vcs|use_scm_version", &(build_requires.join(" ") + script));
         if asks_git_for_version && survey.read("PKG-INFO").is_empty() {

@@ -102,9 +102,15 @@ impl Survey {
         keys[1..].iter().try_fold(self.pyproject.get(keys[0])?, |table, key| table.get(key))
     }
 
+    /// Whether a path of the project ends with these parts.
+    pub fn holds(&self, tail: &str) -> bool {
+        self.files.iter().any(|path| Path::new(path).ends_with(tail))
+    }
+
     /// The headers that its native code includes.
     pub fn includes(&self) -> Vec<String> {
-        let include = Regex::new(r#"(?m)^\s*#\s*include\s*[<"]([^>"]+)"#).expect("the pattern is a constant");
+        let include = Regex::new(r#"(?m)^\s*(?:#\s*include\s*[<"]|cdef extern from "<?)([^>"]+)"#)
+            .expect("the pattern is a constant");
         let sources = self.files.iter().filter(|path| has_ending(path, &NATIVE) || has_ending(path, &HEADERS));
         let of_file = |path: &String| {
             include.captures_iter(&self.read(path)).map(|found| found[1].to_owned()).collect::<Vec<_>>()
@@ -116,8 +122,9 @@ impl Survey {
     /// unpacked release is newer than its files, so the earlier of the two is right.
     pub fn last_changed(&self) -> Date {
         let modified = |path: &String| Timestamp::try_from(self.root.join(path).metadata().ok()?.modified().ok()?).ok();
-        let is_code =
-            |path: &&String| has_ending(path, &NATIVE) || has_ending(path, &["py"]) || *path == "pyproject.toml";
+        let is_code = |path: &&String| {
+            has_ending(path, &NATIVE) || has_ending(path, &["py", "java"]) || *path == "pyproject.toml"
+        };
         let committed = || {
             let mut git = Command::new("git");
             git.args(["log", "-1", "--no-show-signature", "--format=%ct"]).current_dir(&self.root);
