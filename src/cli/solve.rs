@@ -30,6 +30,9 @@ pub struct Args {
     /// Run a report's commands without asking first
     #[arg(long, short)]
     pub(super) yes: bool,
+    /// For a report: stop once its error is reproduced, and print the scenario. --save then keeps that
+    #[arg(long)]
+    pub(super) reproduce_only: bool,
     /// The most moves to make one upon another
     #[arg(long, value_name = "N", default_value = "8")]
     max_fixes: NonZeroUsize,
@@ -38,13 +41,13 @@ pub struct Args {
     max_tries: NonZeroUsize,
     /// How long to search. The cell's first run and the answer's last are never cut short
     #[arg(long, value_name = "TIME", default_value = "15m", value_parser = budget)]
-    budget: Duration,
+    pub(super) budget: Duration,
     /// Wait for long builds from source, of releases that have wheels only for other Pythons
     #[arg(long)]
     from_source: bool,
     /// Keep a solved case as the scenario NAME, with a draft entry for the knowledge base
     #[arg(long, value_name = "NAME")]
-    save: Option<String>,
+    pub(super) save: Option<String>,
 }
 
 pub fn run(args: &Args, global: &Global) -> Result<u8> {
@@ -52,6 +55,10 @@ pub fn run(args: &Args, global: &Global) -> Result<u8> {
     args.save.iter().try_for_each(|name| save::check(&catalogue.project, name))?;
     if solve_report::is_meant(args.target.name(), &catalogue) {
         return solve_report::run(args, global, &catalogue);
+    }
+    if args.reproduce_only {
+        let hint = format!("`envrepro scenario {}` runs a scenario", args.target.name());
+        return Err(Error::invalid("--reproduce-only is for a report").hint(hint));
     }
     let scenario = catalogue.load(args.target.name())?;
     let bench = args.target.bench(catalogue, scenario)?;

@@ -50,7 +50,7 @@ const RULES: &[(&str, &str, &str, &str)] = &[
     ("os", ".dylib", "", "macos"),
     ("os", "/Users/", r#"(?:^|[ '"(])/Users/"#, "macos"),
     ("os", "ubuntu", r"ubuntu\d*~(?<v>\d\d\.\d\d)", "ubuntu:{v}"),
-    ("os", "buntu", r"\b[Uu]buntu[ :-]?(?<v>\d\d\.(?:04|10))", "ubuntu:{v}"),
+    ("os", "buntu", r"\b[Uu]buntu(?: [Ss]erver| [Dd]esktop| LTS)?[ :-]?(?<v>\d\d\.(?:04|10))", "ubuntu:{v}"),
     ("os", "ebian", r"\b[Dd]ebian[ :](?:GNU/Linux )?(?<v>\d\d?)(?:[ ,)]|\.\d+ |$)", "debian:{v}"),
     ("os", "CentOS", r"CentOS (?:Linux |Stream )?(?:release )?(?<v>\d+)", "centos:{v}"),
     ("os", "Fedora", r"Fedora (?:Linux )?(?<v>\d\d)\b", "fedora:{v}"),
@@ -99,6 +99,10 @@ const RULES: &[(&str, &str, &str, &str)] = &[
     ("python", "cpython-3", r"cpython-3(?<v>\d\d?)", "3.{v}"),
     ("python", "-cp3", r"-cp3(?<v>\d\d?)-cp3", "3.{v}"),
     ("python", "(python ", r"\(python (?<v>[23]\.\d+)\)", "{v}"),
+    ("python", "-cp27-", "", "2.7"),
+    ("python", "linux-x86_64-", r"\.linux-x86_64-(?<v>[23]\.\d+)\b", "{v}"),
+    ("python", "/python", r"/(?:include|bin)/python(?<v>[23]\.\d+)", "{v}"),
+    ("python", ".egg", r"-py(?<v>[23]\.\d+)[\w-]*\.egg", "{v}"),
     ("java", " version \"", r#"(?:openjdk|java) version "(?:1\.)?(?<v>\d+)"#, "{v}"),
     ("java", "Java version: ", r"Java version: (?:1\.)?(?<v>\d+)", "{v}"),
     ("java", "JRE version: ", r"JRE version: .{0,60}?\((?<v>\d+)\.", "{v}"),
@@ -130,6 +134,7 @@ const GUESSES: &[(&str, &str, &str, &str)] = &[
     ("cuda", "CUDA", r"(?:\b(?:on|using|have) CUDA ?|^[-* ]*CUDA(?: version)?: ?)(?<v>\d+\.\d+)", "{v}"),
     ("os", "buntu", r"\b[Uu]buntu ?(?<v>1[468]|2[0246])\b", "ubuntu:{v}.04"),
     ("python", "ython", r"\b[Pp]ython(?: [Vv]ersion)?(?: \([^)]*\))?(?: is)?[ :=*|`v]{0,6}(?<v>2\.7|3\.\d\d?)\b", "{v}"),
+    ("python", "pip3.", r"\bpip(?<v>3\.\d\d?) ", "{v}"),
     ("r", "R ", r"\bR(?: version)?[ :=]+(?<v>[34]\.\d)\.\d", "{v}"),
 ];
 

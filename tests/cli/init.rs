@@ -70,6 +70,19 @@ fn libraries_that_the_project_does_not_hold_come_from_the_system_with_its_compil
 }
 
 #[test]
+fn what_a_package_loads_without_declaring_it_is_installed_and_named() {
+    let (answer, scenario) = init(&[
+        ("pyproject.toml", "[project]\nname = 'acme'\ndependencies = ['scipy>=1']"),
+        ("src/acme/__init__.py", "import os\nimport scipy\nfrom .core import a\ndef plot():\n    import matplotlib"),
+        ("src/acme/core/__init__.py", "from ..files import b"),
+        ("src/acme/files.py", "import yaml"),
+        ("src/acme/unused.py", "import pandas"),
+    ]);
+    assert!(answer["notes"][0].as_str().unwrap().to_lowercase().contains("does not declare: pyyaml."), "{answer}");
+    assert!(scenario["step"][1]["run"].as_str().unwrap().to_lowercase().contains("*.whl pyyaml\n"));
+}
+
+#[test]
 fn a_scikit_build_extension_gets_its_backend_and_cmake_options() {
     let pyproject = "[build-system]\nrequires = ['scikit-build-core>=0.10', 'torch']\n";
     let cmake = "option(ACME_WITH_CUDA \"\" OFF)\noption(ACME_CUDA_TESTS \"\" OFF)\nfind_package(Torch REQUIRED)\n";

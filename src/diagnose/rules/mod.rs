@@ -3,6 +3,7 @@
 mod apply;
 mod examples;
 mod format;
+mod reported;
 mod same_error;
 mod values;
 
@@ -11,12 +12,13 @@ use std::cmp::Reverse;
 use apply::Fault;
 pub use examples::check;
 pub use format::Rule;
+pub use reported::reported_error;
 pub use same_error::{Comparison, compare, principal_error};
 use values::Values;
 
 use super::{Diagnoser, Diagnosis, Environment, Finding, Known, Shell};
 use crate::error::Result;
-use crate::facts::Facts;
+use crate::facts::{Facts, Flaw};
 
 /// Errors that a program's own mistake seldom raises inside a library.
 const ENVIRONMENTAL: [&str; 6] =
@@ -82,6 +84,11 @@ impl Diagnoser<'_> {
 
     /// For a log that has been diagnosed already, as a cell's has.
     pub fn add_fact_findings(&self, diagnosis: &mut Diagnosis, facts: &Facts, log: &str, rank: Rank) -> Result<()> {
+        // A step may have left the folder in which the facts were read.
+        let is_idle =
+            |flaw: &Flaw| matches!(flaw, Flaw::Shadow { module, .. } if log.contains(&format!("-packages/{module}/")));
+        let facts =
+            &Facts { flaws: facts.flaws.iter().filter(|flaw| !is_idle(flaw)).cloned().collect(), ..facts.clone() };
         let failure = Failure::of(log, diagnosis);
         let values = Values::new(self.knowledge, &Environment::of(facts), Some(facts))?;
         let judged = self.judge(&values, Some(facts), Some(&failure))?;

@@ -6,9 +6,9 @@ use regex::Regex;
 
 use crate::diagnose::{Diagnosis, Evidence};
 
-const MAX_ERROR_CHARS: usize = 400;
+pub(super) const MAX_ERROR_CHARS: usize = 400;
 
-fn regex(source: &str) -> Regex {
+pub(super) fn regex(source: &str) -> Regex {
     Regex::new(source).expect("the tests use every expression")
 }
 
@@ -19,7 +19,7 @@ static SAYS_NOTHING: LazyLock<Regex> = LazyLock::new(|| {
         r"|Could not build wheels|Failed to build|Command errored out|did not run successfully|non-zero exit status",
         r"|(?:failed|exited) with (?:exit|error) (?:code|status)|ld returned \d|make(?:\[\d+\])?: \*\*\* \[|Error compiling objects",
         r"|Error building extension|error originates from|Configuring incomplete|build stopped|Failed cleaning build",
-        r"|compilation failed for|configuration failed for|Complete output from|for full command output|\bwarning\b",
+        r"|compilation failed for|configuration failed for|Complete output from|for full command output|warning\b",
         r"|^\s*(?:except|raise|class|from|import) |ExceptionInInitializerError\s*$",
     ))
 });
@@ -38,9 +38,11 @@ static FORMS: LazyLock<[(Regex, bool); 5]> = LazyLock::new(|| {
 static AFTER_PROSE: LazyLock<Regex> =
     LazyLock::new(|| regex(r#"^(\S+ .*?[ `"])(?:[\w.]*\w(?:Error|Exception): |fatal error: )"#));
 /// What differs between two machines that have the same error, and what takes its place.
-static INCIDENTAL: LazyLock<[(Regex, &str); 11]> = LazyLock::new(|| {
+static INCIDENTAL: LazyLock<[(Regex, &str); 13]> = LazyLock::new(|| {
     [
         (r"\(from versions:.*|\.? Did you (?:mean|forget).*|\(most likely due to a circular import\)|\(consider renaming .*|\(from -r .*", ""),
+        (r"^.*?([\w.+-]+): (?:command )?not found$", "$1 not found"),
+        (r"(Python(?: is| version|:) [23]\.\d+)\.\d+", "$1"),
         (r"partially initialized |\(unknown location\)|\(core dumped\)", ""),
         (r"\((?:[A-Za-z]:|~)?[\\/][^()]*\)| from '/[^']*\.py'", ""),
         (r"(?:[A-Za-z]:)?[^\s'\x22`‘’“”(=\[]*[\\/]", ""),
@@ -97,20 +99,28 @@ pub fn compare(reported: &str, log: &str) -> Comparison {
 
 /// The line that says what went wrong. `None` if the text has only lines that say that something did.
 pub fn principal_error(text: &str, diagnosis: &Diagnosis) -> Option<Evidence> {
+    telling_line(text, diagnosis).map(|error| Evidence { text: after_prose(&error.text).to_owned(), ..error })
+}
+
+pub(super) fn telling_line(text: &str, diagnosis: &Diagnosis) -> Option<Evidence> {
     let shown =
         diagnosis.findings.iter().map(|finding| &finding.evidence).find(|lines| lines.iter().any(|line| line.line > 0));
     let numbers: Vec<u64> = shown.into_iter().flatten().map(|line| line.line).collect();
     let first = || shown?.iter().find(|line| line.line > 0 && !SAYS_NOTHING.is_match(&line.text)).cloned();
-    let error = find(text, Some(&numbers)).or_else(first).or_else(|| find(text, None))?;
-    let own_words = AFTER_PROSE.captures(&error.text).filter(|found| !found[1].contains("rror"));
-    Some(Evidence {
-        text: own_words.map_or(error.text.as_str(), |found| &error.text[found[1].len()..]).to_owned(),
-        ..error
-    })
+    find(text, Some(&numbers)).or_else(first).or_else(|| find(text, None))
+}
+
+pub(super) fn is_error(line: &str) -> bool {
+    FORMS.iter().any(|(form, _)| form.is_match(line))
+}
+
+pub(super) fn after_prose(line: &str) -> &str {
+    let own_words = AFTER_PROSE.captures(line).filter(|found| !found[1].contains("rror"));
+    own_words.map_or(line, |found| &line[found[1].len()..])
 }
 
 /// `among` has the numbers of the only lines to look at.
-fn find(text: &str, among: Option<&[u64]>) -> Option<Evidence> {
+pub(super) fn find(text: &str, among: Option<&[u64]>) -> Option<Evidence> {
     let lines: Vec<&str> = text.lines().collect();
     let allowed = (0..lines.len()).filter(|at| among.is_none_or(|numbers| numbers.contains(&(*at as u64 + 1))));
     let candidates: Vec<usize> = allowed.filter(|at| lines[*at].len() < 4000).collect();
@@ -127,10 +137,10 @@ fn find(text: &str, among: Option<&[u64]>) -> Option<Evidence> {
 }
 
 /// A line that ends with a colon has its message on the next.
-fn joined(lines: &[&str], at: usize) -> String {
-    let line = lines[at].trim().trim_start_matches(['>', '│', '`', ' ']).trim_end_matches('`');
+pub(super) fn joined(lines: &[&str], at: usize) -> String {
+    let line = lines[at].trim().trim_start_matches(['>', '│', '`', '#', ' ']).trim_end_matches('`');
     match lines[at + 1..].iter().take(3).find(|next| !next.trim().is_empty()).filter(|_| line.ends_with(':')) {
-        Some(next) => format!("{line} {}", next.trim()),
+        Some(next) => format!("{line} {}", next.trim_matches(['`', ' '])),
         None => line.to_owned(),
     }
 }
@@ -144,7 +154,7 @@ fn clip(line: &str) -> String {
     }
 }
 
-fn words(error: &str) -> Vec<String> {
+pub(super) fn words(error: &str) -> Vec<String> {
     let plain =
         INCIDENTAL.iter().fold(error.to_owned(), |text, (regex, with)| regex.replace_all(&text, *with).into_owned());
     let words = plain.split(|letter: char| !letter.is_alphanumeric() && !"._-+".contains(letter));
@@ -188,6 +198,10 @@ mod tests {
             ("AssertionError", "AssertionError", false),
             ("Bus error", "bash: line 1:  7 Bus error     (core dumped) python a.py", true),
             ("error: externally-managed-environment", "error: externally-managed-environment", true),
+            ("sudo: cmake: command not found", "/bin/sh: 1: cmake: not found", true),
+            ("sudo: cmake: command not found", "/bin/sh: 1: make: not found", false),
+            ("a requires a different Python: 3.6.9 not in", "a requires a different Python: 3.6.15 not in", true),
+            ("a requires a different Python: 3.6.9 not in", "a requires a different Python: 3.7.9 not in", false),
             ("", "", false),
         ] {
             assert_eq!(compare(reported, log).same, same, "{reported} against {log}");

@@ -125,6 +125,12 @@ impl Pip {
         if session.is_for_uv() {
             job.secret_env.insert("UV_DEFAULT_INDEX".to_owned(), session.address.clone());
         }
+        // Before its release 42, setuptools fetched `setup_requires` itself, and took no setting of pip's.
+        if to.resolution.cutoff().is_some() && job.user == 0 {
+            let settings = format!("[easy_install]\nindex_url = {}\n", session.address);
+            job.secret_files.insert("distutils.cfg".to_owned(), settings.into());
+            set::link(job, "/root/.pydistutils.cfg", &format!("{SECRETS_DIR}/distutils.cfg"));
+        }
         if overrides {
             job.secret_env.insert(INDEX.to_owned(), session.address.clone());
             return Ok(());

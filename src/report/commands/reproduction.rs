@@ -6,8 +6,10 @@ use crate::report::markup::{fenced, plain, prose};
 use crate::report::reply;
 use crate::report::text::{axes, one_line, printable};
 use crate::scenario::AS_OF;
-use crate::triage::draft::Guess;
+use crate::triage::draft::{Guess, Vary};
 use crate::workbench::reproduce::Attempt;
+
+const REPRODUCED: &str = "Your report was reproduced: a clean container gives the same error.";
 
 /// All that any of the guesses takes from the report, so that one answer covers them.
 pub fn commands(guesses: &[Guess]) -> String {
@@ -31,12 +33,21 @@ pub fn commands(guesses: &[Guess]) -> String {
 
 /// `solution` is the search's own reply.
 pub fn reproduced(attempt: &Attempt, solution: &str) -> String {
-    let differs = attempt.differs.iter().map(|differs| format!("It ran on a stand-in: {}", prose(differs)));
     let dated = attempt.environment.get(AS_OF).map(|day| {
         format!("The error comes with the packages of {} and not with today's, so upgrading may be enough.", plain(day))
     });
-    let same = "Your report was reproduced: the same command gives the same error in a clean container.".to_owned();
-    join([same, solution.to_owned()].into_iter().chain(differs).chain(dated))
+    join([REPRODUCED.to_owned(), solution.to_owned()].into_iter().chain(caveats(attempt)).chain(dated))
+}
+
+pub fn only_reproduced(attempt: &Attempt, guess: &Guess) -> String {
+    let files =
+        guess.files.iter().flat_map(|(name, text)| [format!("Beside it, {}:", plain(name)), fenced("text", text)]);
+    join([REPRODUCED.to_owned(), fenced("toml", &guess.scenario)].into_iter().chain(files).chain(caveats(attempt)))
+}
+
+fn caveats(attempt: &Attempt) -> impl Iterator<Item = String> {
+    let varied = (attempt.varies != Vary::Nothing.describe()).then(|| format!("It took {}.", attempt.varies));
+    attempt.differs.iter().map(|differs| format!("It ran on a stand-in: {}", prose(differs))).chain(varied)
 }
 
 /// The diagnosis of the text follows, since it is all that there is to go on.

@@ -6,10 +6,10 @@ use super::survey::{Survey, captures, matches};
 /// Each with the year by which the plugins of most builds ran on it.
 const LONG_TERM_JAVAS: [(u32, i16); 5] = [(8, 0), (11, 2020), (17, 2023), (21, 2025), (25, 2027)];
 
-/// `level` is the release that it is written for, which a parent POM may keep to itself.
+/// `level` is the release that it is written for, which a parent POM may keep to itself. The newest is then safest.
 fn javas(level: Option<u32>, changed: i16) -> Vec<u32> {
     let mut javas: Vec<u32> = LONG_TERM_JAVAS.iter().filter(|java| java.1 <= changed).map(|java| java.0).collect();
-    let Some(level) = level else { return javas.split_off(javas.len().saturating_sub(2)) };
+    let Some(level) = level else { return javas.split_off(javas.len() - 1) };
     javas.retain(|java| *java >= level);
     javas.truncate(2);
     let next = LONG_TERM_JAVAS.iter().map(|java| java.0).find(|java| *java >= level);
@@ -51,7 +51,9 @@ pub fn outline(survey: &Survey) -> Outline {
         outline.step(why, "build", &format!("{maven} -DskipTests package"), "network = true");
         outline.step("", "test", &format!("{maven} test"), "network = true\ngpu = true");
     } else {
-        outline.step(why, "build", &format!("{maven} -Dgpg.skip verify"), "network = true");
+        // What follows the tests is mostly the making of a release, unless modules or further tests need the jars.
+        let goal = if matches("<module>|maven-failsafe-plugin", &poms) { "-Dgpg.skip verify" } else { "test" };
+        outline.step(why, "build", &format!("{maven} {goal}"), "network = true");
     }
     outline
 }
@@ -59,8 +61,8 @@ pub fn outline(survey: &Survey) -> Outline {
 #[cfg(test)]
 #[test]
 fn javas_follow_the_projects_level_and_age() {
-    assert_eq!(javas(None, 2022), [8, 11]);
-    assert_eq!(javas(None, 2026), [17, 21]);
+    assert_eq!(javas(None, 2022), [11]);
+    assert_eq!(javas(None, 2026), [21]);
     assert_eq!(javas(Some(7), 2026), [8, 11]);
     assert_eq!(javas(Some(11), 2022), [11]);
     assert_eq!(javas(Some(14), 2021), [17]);

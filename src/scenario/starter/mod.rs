@@ -1,6 +1,7 @@
 //! The first files of a project: a scenario that builds its source, and a nightly workflow.
 
 mod cuda;
+mod imports;
 mod maven;
 mod native;
 mod outline;

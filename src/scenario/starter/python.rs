@@ -5,7 +5,7 @@ use pep440_rs::{Version, VersionSpecifiers};
 
 use super::outline::Outline;
 use super::survey::{Survey, captures, matches};
-use super::{cuda, native, system};
+use super::{cuda, imports, native, system};
 use crate::error::Result;
 use crate::knowledge::Knowledge;
 use crate::packages::pip_name;
@@ -103,7 +103,9 @@ pub fn outline(survey: &Survey, knowledge: &Knowledge) -> Result<Outline> {
     if has_kernels {
         cuda::check_kernels(&mut outline, "python -m zipfile -e /tmp/dist/*.whl /tmp/wheel\n", "/tmp/wheel");
     }
-    add_import(&mut outline, is_torch, links_driver);
+    let mut undeclared = imports::undeclared(survey, knowledge)?;
+    undeclared.retain(|name| !is_torch || !["torch", "numpy"].contains(&name.as_str()));
+    add_import(&mut outline, is_torch, links_driver, &Vec::from_iter(undeclared));
     Ok(outline)
 }
 
@@ -287,14 +289,27 @@ impl<'a> Package<'a> {
     }
 }
 
-fn add_import(outline: &mut Outline, is_torch: bool, links_driver: bool) {
+fn add_import(outline: &mut Outline, is_torch: bool, links_driver: bool, undeclared: &[String]) {
+    if !undeclared.is_empty() {
+        outline.notes.push(format!(
+            "The package imports what it does not declare: {}. The step `install` adds that. Put it among the \
+             package's dependencies, and take it out of the step.",
+            undeclared.join(", ")
+        ));
+    }
+    let added: String = undeclared.iter().map(|name| format!(" {name}")).collect();
     let (why, same_torch) = match is_torch {
         true => {
             ("Its dependencies may not replace the torch that it was built with.", " \"$(pip freeze | grep ^torch==)\"")
         }
         false => ("", ""),
     };
-    outline.step(why, "install", &format!("pip install /tmp/dist/*.whl{same_torch}\npip check"), "network = true");
+    outline.step(
+        why,
+        "install",
+        &format!("pip install /tmp/dist/*.whl{added}{same_torch}\npip check"),
+        "network = true",
+    );
     let first = if is_torch { " torch" } else { "" };
     let run = format!("cd /tmp && python /work/.envrepro/import_wheel.py /tmp/dist/*.whl{first}");
     let stub = if links_driver { "env = { LD_LIBRARY_PATH = \"$CUDA_HOME/lib64/stubs\" }" } else { "" };

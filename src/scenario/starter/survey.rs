@@ -102,6 +102,10 @@ impl Survey {
         keys[1..].iter().try_fold(self.pyproject.get(keys[0])?, |table, key| table.get(key))
     }
 
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().map(String::as_str)
+    }
+
     /// Whether a path of the project ends with these parts.
     pub fn holds(&self, tail: &str) -> bool {
         self.files.iter().any(|path| Path::new(path).ends_with(tail))

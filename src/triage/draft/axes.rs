@@ -1,6 +1,6 @@
 //! The reporter's system and tools, and the nearest ones that the recipes can build.
 
-use super::{Clues, Setting, Vary, date};
+use super::{Clues, Setting, Vary, releases, systems};
 use crate::recipe::{Axes, Recipes};
 use crate::version;
 
@@ -9,8 +9,8 @@ const DEFAULT_OS: &str = "debian:12";
 const IMAGES: [&str; 8] = ["ubuntu", "debian", "centos", "fedora", "rockylinux", "almalinux", "amazonlinux", "alpine"];
 const DISTRO_PYTHONS: [(&str, &str); 3] = [("debian:11", "3.9"), ("debian:12", "3.11"), ("debian:13", "3.13")];
 const DISTRO_GCCS: [(&str, &str); 3] = [("debian:11", "gcc-10"), ("debian:12", "gcc-12"), ("debian:13", "gcc-14")];
-const UBUNTU_PYTHONS: [(&str, &str); 4] =
-    [("ubuntu:18.04", "3.6"), ("ubuntu:20.04", "3.8"), ("ubuntu:22.04", "3.10"), ("ubuntu:24.04", "3.12")];
+/// conda-forge has these, though no recipe lists them for `bisect` and `solve` to walk.
+const OLD_PYTHONS: [&str; 3] = ["2.7", "3.4", "3.5"];
 /// The axis, the programs that call for it, what its work leaves in a log, and the value to assume.
 const TOOLS: [(&str, &[&str], &[&str], &str); 5] = [
     (
@@ -32,7 +32,12 @@ const TOOLS: [(&str, &[&str], &[&str], &str); 5] = [
         "distro",
     ),
     ("cuda", &["nvcc"], &["nvcc fatal", "/bin/nvcc -", "crt/host_config.h"], "12.4"),
-    ("python", &["python", "python3", "pip", "pip3", "pytest", "uv"], &["Traceback (most recent call last)"], "distro"),
+    (
+        "python",
+        &["python", "python2", "python3", "pip", "pip2", "pip3", "pytest", "uv"],
+        &["Traceback (most recent call last)"],
+        "distro",
+    ),
     ("java", &["java", "javac", "mvn", "jshell"], &["Exception in thread \"", "Caused by: java."], "17"),
     ("r", &["r", "rscript"], &["R CMD INSTALL", "Error in library("], "4.4"),
 ];
@@ -56,7 +61,7 @@ impl Choice {
             let words = clues.transcript.words();
             let is_used = words.iter().any(|word| programs.contains(&word.as_str()))
                 || traces.iter().any(|trace| clues.text.contains(trace))
-                || (axis == "compiler" && clues.vary == Vary::System)
+                || (axis == "compiler" && (clues.has_usual_system() || !releases::built(clues.text).is_empty()))
                 || (clues.transcript.failing.is_none() && clues.fact(axis).is_some());
             // That a tool is absent can be the very fault.
             let is_lacking = match axis {
@@ -66,6 +71,9 @@ impl Choice {
                 }
                 "cuda" => {
                     ["nvcc-not-found", "cuda-not-found", "root-not-found"].iter().any(|id| clues.entry().contains(id))
+                }
+                "python" => {
+                    ["pip", "pip3"].iter().any(|pip| clues.error.ends_with(&format!("{pip}: command not found")))
                 }
                 _ => false,
             };
@@ -120,14 +128,20 @@ impl Choice {
 
     fn add_tool(&mut self, axis: &str, assumed: &str, clues: &Clues, recipes: &Recipes) {
         // The value must do on the reported system as well as on its stand-in.
-        let fits = |value: &str| recipes.lists(axis, value, &Axes::new());
+        let fits =
+            |value: &str| recipes.lists(axis, value, &Axes::new()) || axis == "python" && OLD_PYTHONS.contains(&value);
         let has_apt = self.replaced.is_empty() || clues.diagnosis.environment.platform() == Some("debian");
         // Every other Python comes with its headers.
         if axis == "python" && has_apt && clues.error.contains("Python.h") {
             return self.keep(axis, "distro", Some("only a system's own Python is without its headers".to_owned()));
         }
+        let likely = (axis == "python").then(|| likely_python(clues)).flatten();
+        // The `pip` that people run often belongs to another Python than the one that they name.
+        let is_doubted = clues.vary == Vary::Python && clues.diagnosis.environment.guessed.contains(axis);
+        if let Some(python) = likely.filter(|_| is_doubted) {
+            return self.keep(axis, python, Some("the command may have run the system's Python".to_owned()));
+        }
         let Some(named) = clues.fact(axis) else {
-            let likely = (axis == "python").then(|| likely_python(clues)).flatten();
             let value =
                 likely.into_iter().chain([assumed]).chain(recipes.values(axis, &Axes::new())).find(|value| fits(value));
             return value
@@ -139,13 +153,16 @@ impl Choice {
         }
         let os = self.axes.get("os").map_or("", String::as_str);
         // Only the system's own compiler sees the system's headers.
-        if axis == "compiler" && (DISTRO_GCCS.contains(&(os, named)) || clues.vary == Vary::System) {
+        if axis == "compiler"
+            && (DISTRO_GCCS.contains(&(os, named)) || clues.vary == Vary::System || !clues.supplies.apt.is_empty())
+        {
             return self.keep(axis, "distro", Some(format!("the system's own compiler was taken for {named}")));
         }
         if fits(named) {
             return self.keep(axis, named, None);
         }
-        let values = recipes.values(axis, &self.axes);
+        let mut values = recipes.values(axis, &self.axes);
+        values.extend(OLD_PYTHONS.into_iter().filter(|_| axis == "python"));
         let nearest = values.into_iter().filter_map(|value| Some((distance(named, value)?, value))).min();
         let value = nearest.map_or(assumed, |(_, value)| value);
         if recipes.resolve(axis, value, &self.axes).is_err() {
@@ -176,12 +193,11 @@ impl Choice {
     }
 }
 
-/// For a report that names none: that of its Ubuntu, or else that of its date. The varied guess takes the other.
+/// The varied guess takes the next likeliest after the one that the first took.
 fn likely_python(clues: &Clues) -> Option<&'static str> {
-    let of_system = UBUNTU_PYTHONS.iter().find(|(os, _)| clues.fact("os") == Some(os)).map(|(_, python)| *python);
-    let of_day = clues.date.map(|date| date::python_of(date.day));
-    let mut likely = of_system.into_iter().chain(of_day).chain((!clues.transcript.conda.is_empty()).then_some("3.11"));
-    likely.nth(usize::from(clues.vary == Vary::Python)).filter(|_| !clues.is_externally_managed())
+    let likely = systems::likely_pythons(clues);
+    let first = clues.fact("python").or(likely.first().copied()).filter(|_| clues.vary == Vary::Python);
+    likely.into_iter().find(|python| Some(*python) != first).filter(|_| !clues.is_externally_managed())
 }
 
 /// How far apart two versions of one tool are, or `None` for different tools.

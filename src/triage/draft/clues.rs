@@ -1,6 +1,7 @@
 //! What a report gives a draft to go on, and which of its guesses a draft varies.
 
 use super::date::Dated;
+use super::supplies::Supplies;
 use super::transcript::Transcript;
 use crate::diagnose::Diagnosis;
 use crate::facts::Facts;
@@ -19,24 +20,46 @@ pub struct Clues<'a> {
     pub error: &'a str,
     pub date: Option<Dated>,
     pub vary: Vary,
+    pub supplies: &'a Supplies,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Vary {
     Nothing,
     System,
-    Date,
+    Installers,
+    Source,
+    Older,
+    MuchOlder,
+    DayBefore,
     Python,
     Packages,
+    Date,
 }
 
 impl Vary {
-    pub const IN_ORDER: [Self; 5] = [Self::Nothing, Self::System, Self::Date, Self::Python, Self::Packages];
+    pub const IN_ORDER: [Self; 10] = [
+        Self::Nothing,
+        Self::System,
+        Self::Installers,
+        Self::Source,
+        Self::Older,
+        Self::MuchOlder,
+        Self::DayBefore,
+        Self::Python,
+        Self::Packages,
+        Self::Date,
+    ];
 
     pub fn describe(self) -> &'static str {
         match self {
             Self::Nothing => "the first guess",
             Self::System => "a system with a compiler and common libraries",
+            Self::Installers => "the pip and setuptools that came with the system",
+            Self::Source => "a build from source of the packages that the reporter's pip built",
+            Self::Older => "an older release of the package that the error is about",
+            Self::MuchOlder => "a much older release of the package that the error is about",
+            Self::DayBefore => "the packages of the day before, since a fix may have come out that day",
             Self::Date => "today's packages, in place of those of the report's date",
             Self::Python => "another Python",
             Self::Packages => "another choice of the packages that the report lists",
@@ -56,6 +79,12 @@ impl Clues<'_> {
         let is_plain =
             value.len() <= 40 && value.chars().all(|letter| letter.is_ascii_alphanumeric() || ".:-".contains(letter));
         is_plain.then_some(value)
+    }
+
+    pub fn has_usual_system(&self) -> bool {
+        // A build that went well for the reporter found all that it looks for.
+        let has_built = self.stored.is_none() && !self.installs() && !super::releases::built(self.text).is_empty();
+        self.vary == Vary::System || self.supplies.usual_system || has_built
     }
 
     pub fn entry(&self) -> &str {

@@ -7,7 +7,7 @@ use regex::Regex;
 use super::axes::Choice;
 use super::packages::{self, is_plain};
 use super::typed::regex;
-use super::{Clues, Guess, Setting, Vary, quoted};
+use super::{Clues, Guess, Setting, Vary, installers, quoted, releases};
 use crate::diagnose::Finding;
 use crate::log::mask;
 use crate::recipe::Recipes;
@@ -17,6 +17,9 @@ const NO_COMMAND: &str = "echo 'The report shows no command. Put the one that fa
 /// Variables whose values mean the same on another machine, unless they hold a path.
 const PORTABLE: [&str; 6] =
     ["CFLAGS", "CXXFLAGS", "LDFLAGS", "TORCH_CUDA_ARCH_LIST", "CUDA_VISIBLE_DEVICES", "PYTHONNOUSERSITE"];
+const CONFLICTS: [&str; 2] = ["but you'll have", "but you have"];
+/// Before this year, many releases cannot be built by the installers that a `pip` list is given.
+const FIRST_YEAR_OF_LISTS: i16 = 2022;
 
 static CLASS_PATH: LazyLock<Regex> =
     LazyLock::new(|| regex(r#" (?:-cp|-classpath|--class-path) +(?:"[^"]*"|'[^']*'|\S+)"#));
@@ -38,13 +41,10 @@ pub fn compose(clues: &Clues, recipes: &Recipes) -> Guess {
     draft.set(&Setting::text("title", &title.replace(char::is_control, " ")));
     draft.scenario += "tags = [\"draft\"]\n";
     let maven = packages::maven(clues).filter(|_| choice.axes.contains_key("java"));
-    draft.environment(clues, &choice, maven.as_ref());
+    let later = draft.environment(clues, &choice, maven.as_ref());
     draft.source(clues);
-    let has_own_python = choice.axes.get("python").is_some_and(|python| python != "distro");
-    if let Some(command) = packages::installers(clues, draft.date.is_some()).filter(|_| has_own_python) {
-        draft.scenario += "\n[[setup]]\n";
-        draft.guess("these are the installers that the reporter had");
-        draft.run(&command);
+    if let Some(python) = choice.axes.get("python").filter(|python| *python != "distro") {
+        draft.installers(clues, python, &later);
     }
     draft.steps(clues, maven.is_some());
 
@@ -75,6 +75,11 @@ impl Guess {
         Some(Self { scenario, date: None, varies: Vary::Date.describe(), ..self.clone() })
     }
 
+    /// Comments aside.
+    pub fn equals(&self, other: &Self) -> bool {
+        self.scenario.parse::<toml::Table>().ok() == other.scenario.parse().ok()
+    }
+
     fn comment(&mut self, text: &str) {
         self.scenario += &format!("# {}\n", text.replace(char::is_control, " "));
     }
@@ -98,7 +103,32 @@ impl Guess {
         self.commands.push(command.to_owned());
     }
 
-    fn environment(&mut self, clues: &Clues, choice: &Choice, maven: Option<&Setting>) {
+    fn setup(&mut self, why: &str, command: &str) {
+        self.scenario += "\n[[setup]]\n";
+        self.guess(why);
+        self.run(command);
+    }
+
+    /// `later` has the lists that wait for the reporter's installers.
+    fn installers(&mut self, clues: &Clues, python: &str, later: &[Vec<String>]) {
+        let transcript = &clues.transcript;
+        let failing_installs = clues.installs() && transcript.failing.iter().any(|command| command.contains("pip"));
+        let earlier_install = clues.stored.is_none() && transcript.before.iter().any(|command| command.contains("pip"));
+        let wanted = installers::command(clues, python, self.date.is_some());
+        if let Some(command) = wanted.filter(|_| failing_installs || earlier_install || !later.is_empty()) {
+            self.setup("these are the installers that the reporter had", &command);
+        }
+        for list in later {
+            let list = shlex::try_join(list.iter().map(String::as_str)).unwrap_or_default();
+            self.setup("the failure involves these packages", &format!("python -m pip install {list}"));
+        }
+        if let Some(command) = installers::removal(clues) {
+            self.setup("the reporter's Python came without this", &command);
+        }
+    }
+
+    /// Gives the lists of pip that it left for the set-up.
+    fn environment(&mut self, clues: &Clues, choice: &Choice, maven: Option<&Setting>) -> Vec<Vec<String>> {
         self.scenario += "\n[environment]\n";
         choice.reported.iter().for_each(|setting| self.set(setting));
         let is_set = |name: &str| name == "os" || choice.reported.iter().any(|setting| setting.key == name);
@@ -111,12 +141,23 @@ impl Guess {
         let pip = python.and_then(|_| packages::pip(clues));
         let leaves_choices = clues.installs()
             || clues.stored.is_none()
-                && (!clues.transcript.before.is_empty() || pip.as_ref().is_some_and(|pip| pip.value.starts_with('[')));
+                && (!clues.transcript.before.is_empty()
+                    || !clues.transcript.conda.is_empty()
+                    || pip.as_ref().is_some_and(|pip| pip.setting.value.starts_with('[')));
         if let Some(date) = clues.date.filter(|_| python.is_some() && leaves_choices && clues.vary != Vary::Date) {
-            self.set_guessed("as_of", &quoted(&date.day.to_string()), &format!("the date is {}", date.source));
-            self.date = Some(date.day);
+            let is_earlier = clues.vary == Vary::DayBefore && date.is_exact;
+            let day = date.day.yesterday().ok().filter(|_| is_earlier).unwrap_or(date.day);
+            let why = format!("the date is {}{}", if is_earlier { "the eve of " } else { "" }, date.source);
+            self.set_guessed("as_of", &quoted(&day.to_string()), &why);
+            self.date = Some(day);
         }
-        let conda = python.filter(|python| *python != "distro").and_then(|_| packages::conda(clues));
+        let has_own_python = python.is_some_and(|python| python != "distro");
+        let conda = has_own_python.then(|| packages::conda(clues)).flatten();
+        let is_old = has_own_python && self.date.is_some_and(|day| day.year() < FIRST_YEAR_OF_LISTS);
+        let (pip, later) = match pip {
+            Some(pip) if is_old && !pip.resolved.is_empty() => (None, pip.resolved),
+            pip => (pip.map(|pip| pip.setting), Vec::new()),
+        };
         for list in [packages::apt(clues, &choice.axes), conda, pip].iter().flatten().chain(maven) {
             self.set(list);
             self.commands.push(format!(
@@ -133,6 +174,7 @@ impl Guess {
             self.set(&Setting::text("differs", &differs));
             self.differs = Some(differs);
         }
+        later
     }
 
     fn variables(&mut self, clues: &Clues, has_system_python: bool) {
@@ -144,6 +186,9 @@ impl Guess {
         if has_system_python && !clues.is_externally_managed() {
             self.guess("pip could install into the reporter's Python");
             pairs.push("PIP_BREAK_SYSTEM_PACKAGES = \"1\"".to_owned());
+        }
+        if clues.stored.is_none() && clues.transcript.words().iter().any(|word| word == "uv") {
+            pairs.push("UV_SYSTEM_PYTHON = \"1\"".to_owned());
         }
         if !pairs.is_empty() {
             self.scenario += &format!("env = {{ {} }}\n", pairs.join(", "));
@@ -168,11 +213,17 @@ impl Guess {
         let transcript = &clues.transcript;
         // The `maven` list sets the class path, and there is no project for Maven itself to work on.
         let adapted = |command: &str| {
-            if has_jars { CLASS_PATH.replace_all(command, "").into_owned() } else { packages::pinned(command, clues) }
+            if has_jars {
+                CLASS_PATH.replace_all(command, "").into_owned()
+            } else {
+                releases::pinned_command(command, clues)
+            }
         };
-        for (at, command) in
-            transcript.before.iter().filter(|command| !has_jars || !command.starts_with("mvn ")).enumerate()
-        {
+        // An install that stands before another in a report may be no more than an earlier try.
+        let goes_alone = clues.vary == Vary::Packages && clues.stored.is_none() && clues.installs();
+        let is_needed =
+            |command: &&String| !(has_jars && command.starts_with("mvn ") || goes_alone && command.contains("pip"));
+        for (at, command) in transcript.before.iter().filter(is_needed).enumerate() {
             // The source comes after the set-up.
             match transcript.repository {
                 Some(_) => self.scenario += &format!("\n[[step]]\nname = \"before-{}\"\nnetwork = true\n", at + 1),
@@ -183,6 +234,9 @@ impl Guess {
                 None => self.guess("the failing command needs this earlier one"),
             }
             self.run(&adapted(command));
+        }
+        if let Some(command) = releases::step_back(clues).filter(|_| transcript.repository.is_none()) {
+            self.setup("the reporter had this package from before", &command);
         }
         self.scenario += "\n[[step]]\n";
         self.set(&Setting::text("name", STEP));
@@ -198,7 +252,7 @@ impl Guess {
         if command != *typed {
             self.guess(match has_jars {
                 true => "the reporter's class path was dropped, for the jars of `maven`",
-                false => "the version is the one that the log shows pip taking",
+                false => "the version is the one that the report gives",
             });
         }
         for file in transcript.missing_files().iter().take(5).filter(|_| transcript.repository.is_none()) {
@@ -208,8 +262,16 @@ impl Guess {
         if clues.installs() {
             self.set_guessed("network", "true", "the command downloads something");
         }
+        if let Some(words) = CONFLICTS.iter().find(|words| clues.installs() && clues.error.contains(*words)) {
+            self.set_guessed("output_lacks", &quoted(words), "pip tells of this conflict, and still exits with 0");
+        }
         if clues.has_cause("permission-denied") {
             self.set_guessed("user", "\"reporter\"", "root would have had the permission");
+        }
+        let built = releases::built(clues.text).join(",");
+        if clues.vary == Vary::Source && clues.installs() && clues.stored.is_none() && !built.is_empty() {
+            let why = "the reporter's pip found no wheel of these that it could use";
+            self.set_guessed("env", &format!("{{ PIP_NO_BINARY = {} }}", quoted(&built)), why);
         }
         let home = clues.stored.filter(|facts| facts.python.as_ref().is_some_and(|python| python.error.is_some()));
         if let Some(home) = home

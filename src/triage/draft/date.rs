@@ -24,6 +24,8 @@ pub struct Dated {
     pub day: Date,
     /// Worded to follow "the date is".
     pub source: &'static str,
+    /// Whether it is known to the day.
+    pub is_exact: bool,
 }
 
 pub fn guess(text: &str, environment: &Environment, knowledge: &Knowledge) -> Result<Option<Dated>> {
@@ -51,18 +53,5 @@ pub fn guess(text: &str, environment: &Environment, knowledge: &Knowledge) -> Re
             "a few months after the newest release that the report names",
         ),
     ];
-    Ok(dates.into_iter().find_map(|(day, source)| Some(Dated { day: day?.min(today), source })))
-}
-
-/// The Python that most people used in that year.
-pub fn python_of(day: Date) -> &'static str {
-    match day.year() {
-        ..=2018 => "3.6",
-        2019 => "3.7",
-        2020 | 2021 => "3.8",
-        2022 => "3.9",
-        2023 => "3.10",
-        2024 => "3.11",
-        _ => "3.12",
-    }
+    Ok(dates.into_iter().find_map(|(day, source)| Some(Dated { day: day?.min(today), source, is_exact: day == stamp })))
 }

@@ -5,18 +5,24 @@ mod clues;
 mod compose;
 mod date;
 mod folder;
+mod installers;
 mod packages;
 mod program;
 mod recreate;
+mod releases;
+mod supplies;
+mod systems;
 mod transcript;
 mod typed;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use clues::{Clues, Vary};
+use clues::Clues;
+pub use clues::Vary;
 use date::Dated;
 use serde::Serialize;
+pub use supplies::Supplies;
 use transcript::Transcript;
 
 use super::github::Download;
@@ -108,8 +114,9 @@ impl Report {
         let (diagnosis, found) = super::examine(diagnoser, &text, text.as_bytes(), known)?;
         super::require_text(source, diagnosis.content)?;
         let text = visible(found.as_ref().and_then(|found| found.log.as_deref()).unwrap_or(&text));
-        let error =
-            rules::principal_error(&text, &diagnosis).map(|error| Evidence { text: mask(&error.text), ..error });
+        let is_known = |part: &str| diagnoser.diagnose(part.as_bytes(), known).is_ok_and(|it| !it.findings.is_empty());
+        let error = rules::reported_error(&text, &diagnosis, &is_known)
+            .map(|error| Evidence { text: mask(&error.text), ..error });
         Ok(Self { name: source.name.clone(), text, diagnosis, found, error, opened: None, repository: None })
     }
 
@@ -128,13 +135,12 @@ impl Report {
     pub fn guesses(&self, catalogue: &Catalogue) -> Result<Vec<Guess>> {
         let mut guesses: Vec<Guess> = Vec::new();
         for vary in Vary::IN_ORDER {
-            let guess = self.guess(catalogue, vary)?;
+            let guess = self.guess(catalogue, vary, &Supplies::default())?;
             if !guess.has_command {
                 return Err(Error::invalid(format!("{} shows no command, so there is nothing to run", self.name))
                     .hint(ASK_FOR_REPORT));
             }
-            let settings = |guess: &Guess| guess.scenario.parse::<toml::Table>().ok();
-            if guesses.iter().all(|earlier| settings(earlier) != settings(&guess)) {
+            if !guesses.iter().any(|earlier| earlier.equals(&guess)) {
                 guesses.push(guess);
             }
         }
@@ -146,7 +152,11 @@ impl Report {
         let fallback = self.diagnosis.findings.first().map_or("report", |finding| &finding.entry);
         let (root, name) = folder::destination(folder, &self.name, fallback)?;
         let catalogue = folder::catalogue(&root)?;
-        let guesses = if all { self.guesses(&catalogue)? } else { vec![self.guess(&catalogue, Vary::Nothing)?] };
+        let guesses = if all {
+            self.guesses(&catalogue)?
+        } else {
+            vec![self.guess(&catalogue, Vary::Nothing, &Supplies::default())?]
+        };
         let write = |(at, guess): (usize, Guess)| {
             let name = if at == 0 { name.clone() } else { format!("{name}-{}", at + 1) };
             guess.write(&catalogue, &catalogue.project, &name)?;
@@ -158,7 +168,7 @@ impl Report {
         guesses.into_iter().enumerate().map(write).collect()
     }
 
-    fn guess(&self, catalogue: &Catalogue, vary: Vary) -> Result<Guess> {
+    pub fn guess(&self, catalogue: &Catalogue, vary: Vary, supplies: &Supplies) -> Result<Guess> {
         let (knowledge, stored) = (&catalogue.knowledge, self.found.as_ref().map(|found| &found.stored));
         let entry = self.diagnosis.findings.first().and_then(|finding| knowledge.entry(&finding.entry));
         let lines: Vec<&str> = self.text.lines().collect();
@@ -175,7 +185,7 @@ impl Report {
             (stored.and_then(|stored| stored.date.parse().ok()), "the day of the report"),
             (self.opened, "the day on which the issue was opened"),
         ];
-        let date = match given.into_iter().find_map(|(day, source)| Some(Dated { day: day?, source })) {
+        let date = match given.into_iter().find_map(|(day, source)| Some(Dated { day: day?, source, is_exact: true })) {
             None => date::guess(&self.text, &self.diagnosis.environment, knowledge)?,
             given => given,
         };
@@ -189,6 +199,7 @@ impl Report {
             error: self.error.as_ref().map_or("", |error| &error.text),
             date,
             vary,
+            supplies,
         };
         Ok(compose::compose(&clues, &catalogue.recipes))
     }

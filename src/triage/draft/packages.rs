@@ -1,12 +1,10 @@
 //! The reporter's packages as a scenario's lists. Only plain names and versions get in, so none can be an option,
 //! an address or a placeholder.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use std::collections::BTreeSet;
 
 use super::typed::regex;
-use super::{Clues, Setting, Vary, quoted};
+use super::{Clues, Setting, Vary, quoted, releases};
 use crate::packages::pip_name;
 use crate::recipe::Axes;
 
@@ -17,14 +15,20 @@ const OFTEN_TOO_NEW: [&str; 2] = ["numpy", "protobuf"];
 const FRAMEWORKS: [&str; 3] = ["torch", "tensorflow", "jaxlib"];
 /// They come with Python, or are facts that only look like packages.
 const BUILT_IN: [&str; 8] = ["pip", "wheel", "setuptools", "python", "pytorch", "glibc", "cmake", "cudatoolkit"];
-/// What a desktop or a server has, and a slim image lacks, each with a word that an error about its absence would hold.
-const COMMON: [(&str, &str); 6] = [
-    ("git", "git"),
-    ("make", "make"),
+const NO_MAKE: &str = r"\bmake\b|MAKE_PROGRAM";
+/// What a desktop or a server has, and a slim image lacks, each with a pattern for an error about its absence.
+const COMMON: [(&str, &str); 11] = [
+    ("git", r"\bgit\b"),
+    ("make", NO_MAKE),
     ("pkg-config", "pkg-config"),
     ("libgomp1", "libgomp"),
     ("libgl1", "libGL"),
     ("libglib2.0-0", "libg"),
+    ("zlib1g-dev", "zlib"),
+    ("libbz2-dev", "bz"),
+    ("liblzma-dev", "lzma"),
+    ("libssl-dev", "ssl"),
+    ("libffi-dev", "ffi"),
 ];
 const MODULES: [(&str, &str); 5] = [
     ("scikit-learn", "sklearn"),
@@ -34,9 +38,12 @@ const MODULES: [(&str, &str); 5] = [
     ("protobuf", "google/protobuf"),
 ];
 
-static PIP_VERSION: LazyLock<Regex> = LazyLock::new(|| {
-    regex(r"(?i)\b(?:pip version[\s:*|`]+|of pip (?:is )?available: |pip )(\d\d?\.\d(?:\.\d)?)(?:[^.\d]|\.?$|\.\s)")
-});
+/// What pip is to install before the reporter's commands.
+pub struct PipLists {
+    pub setting: Setting,
+    /// The same, each for one run of pip. Empty if the setting is a whole listing, which takes no resolver.
+    pub resolved: Vec<Vec<String>>,
+}
 
 pub fn is_plain(text: &str, others: &str) -> bool {
     text.starts_with(|first: char| first.is_ascii_alphanumeric())
@@ -62,7 +69,11 @@ pub fn apt(clues: &Clues, axes: &Axes) -> Option<Setting> {
     let has = |axis: &str, value: &str| axes.get(axis).is_some_and(|own| own == value);
     // The names of Python's own packages differ from one system to the next, and the `python` axis stands for them.
     let typed = clues.transcript.apt.iter().filter(|name| is_plain(name, ".+-") && !name.starts_with("python"));
-    let mut names: Vec<String> = typed.cloned().collect();
+    let mut names: Vec<String> = typed.filter(|_| clues.vary != Vary::Packages).cloned().collect();
+    names.extend(clues.supplies.apt.iter().cloned());
+    if axes.contains_key("compiler") && !releases::built(clues.text).is_empty() && !regex(NO_MAKE).is_match(clues.error) {
+        names.push("make".to_owned());
+    }
     let needed =
         clues.stored.iter().flat_map(|facts| &facts.libraries).filter(|library| !clues.error.contains(*library));
     let needed = needed.filter_map(|library| clues.look_up("debian-library-package", library));
@@ -79,8 +90,8 @@ pub fn apt(clues: &Clues, axes: &Axes) -> Option<Setting> {
         let loaded = loaded.map(|name| name.trim_matches('"').to_lowercase()).filter(|name| is_plain(name, "."));
         names.extend(loaded.map(|name| format!("r-cran-{name}")));
     }
-    if clues.vary == Vary::System {
-        names.extend(COMMON.iter().filter(|(_, sign)| !clues.error.contains(sign)).map(|(name, _)| (*name).to_owned()));
+    if clues.has_usual_system() {
+        names.extend(COMMON.iter().filter(|(_, sign)| !regex(sign).is_match(clues.error)).map(|(name, _)| (*name).to_owned()));
     }
     let is_guessed = clues.stored.is_none() && names.iter().any(|name| !clues.transcript.apt.contains(name));
     list("apt", names, is_guessed.then_some("the reporter's system had these"))
@@ -94,44 +105,7 @@ pub fn conda(clues: &Clues) -> Option<Setting> {
     list("conda", specs, clues.stored.is_none().then_some("conda-forge has the reporter's conda packages"))
 }
 
-/// Gives a package that the command installs the version that the log shows for it.
-pub fn pinned(command: &str, clues: &Clues) -> String {
-    let Some((start, names)) = command.rsplit_once(" install ").filter(|(start, _)| start.contains("pip")) else {
-        return command.to_owned();
-    };
-    let fetched = clues.text.lines().filter(|line| line.contains("Downloading ") || line.contains("Using cached "));
-    let files: Vec<&str> = fetched.flat_map(|line| line.split([' ', '/'])).collect();
-    let version = |name: &str| {
-        files.iter().find_map(|file| {
-            let stem =
-                [".tar.gz", ".zip", ".whl", ".whl.metadata"].iter().find_map(|ending| file.strip_suffix(ending))?;
-            let start =
-                stem.match_indices('-').map(|(at, _)| at).find(|at| stem[at + 1..].starts_with(char::is_numeric))?;
-            let version = stem[start + 1..].split('-').next()?;
-            (pip_name(&stem[..start]) == pip_name(name) && is_plain(version, ".!")).then_some(version)
-        })
-    };
-    let pin = |word: &str| match version(word).filter(|_| is_plain(word, "._-") && clues.stored.is_none()) {
-        Some(version) => format!("{word}=={version}"),
-        None => word.to_owned(),
-    };
-    format!("{start} install {}", names.split(' ').map(pin).collect::<Vec<_>>().join(" "))
-}
-
-/// A cell's Python has today's pip and setuptools whatever the date, and an install that fails may need the reporter's.
-pub fn installers(clues: &Clues, is_dated: bool) -> Option<String> {
-    let in_log = || Some(PIP_VERSION.captures(clues.text)?[1].to_owned());
-    let version = clues.stored.map_or_else(in_log, |facts| facts.packages.get("pip").cloned());
-    let pip = version.filter(|version| is_plain(version, ".")).map(|version| format!("pip=={version}"));
-    let wanted = match is_dated && clues.stored.is_none() {
-        true => format!("--force-reinstall {} setuptools wheel", pip.as_deref().unwrap_or("pip")),
-        false => pip?,
-    };
-    let uses_pip = clues.transcript.failing.as_ref().is_some_and(|command| command.contains("pip"));
-    (clues.installs() && uses_pip && clues.vary != Vary::Packages).then(|| format!("python -m pip install {wanted}"))
-}
-
-pub fn pip(clues: &Clues) -> Option<Setting> {
+pub fn pip(clues: &Clues) -> Option<PipLists> {
     let (words, text) = (clues.transcript.words(), clues.text.to_lowercase().replace('\\', "/"));
     let environment = &clues.diagnosis.environment;
     // A rule's evidence is facts, such as `torch 2.3.0`.
@@ -179,7 +153,8 @@ pub fn pip(clues: &Clues) -> Option<Setting> {
         // The build that the default index has needs libraries that the labelled one holds in itself.
         let torch = pins(&|name| name == "torch" && is_labelled(name));
         let value = if torch.is_empty() { exact } else { format!("[{{ packages = {} }}, {exact}]", array(&torch)) };
-        return Some(Setting { key: "pip".to_owned(), value, guess: labels.map(str::to_owned) });
+        let setting = Setting { key: "pip".to_owned(), value, guess: labels.map(str::to_owned) };
+        return Some(PipLists { setting, resolved: Vec::new() });
     }
     let is_involved = |name: &str| {
         let module =
@@ -187,6 +162,8 @@ pub fn pip(clues: &Clues) -> Option<Setting> {
         is_typed(name)
             || is_typed(&module)
             || text.contains(&format!("-packages/{module}/"))
+            || text.contains(&format!("-packages/{module}-"))
+            || text.contains(&format!("already satisfied: {name}")) && clues.vary != Vary::Packages
             || environment.guessed.contains(name)
     };
     let comes_last = |name: &str| is_needed(name) || OFTEN_TOO_NEW.contains(&name);
@@ -200,21 +177,35 @@ pub fn pip(clues: &Clues) -> Option<Setting> {
         && clues.transcript.repository.is_none()
         && !clues.transcript.before.iter().any(|line| line.contains(" install "))
     {
-        first
-            .extend(imported(clues, &words, &text).filter(|name| listed.iter().all(|known| known.0 != pip_name(name))));
+        let is_new = |name: &String| {
+            listed.iter().all(|known| known.0 != pip_name(name))
+                && clues.transcript.conda.iter().all(|spec| pip_name(spec) != pip_name(name))
+        };
+        first.extend(imported(clues, &words, &text).filter(is_new).map(|name| releases::pinned(&name, clues)));
     }
-    let lists = [first].into_iter().chain(ranks).filter(|list| !list.is_empty());
-    let lists: Vec<String> = lists.map(|list| format!("{{ packages = {} }}", array(&list))).collect();
+    let mut supplied: Vec<String> = clues.supplies.pip.iter().cloned().collect();
+    supplied
+        .extend(in_build_frames(clues).filter(|name| clues.installs() && listed.iter().all(|known| known.0 != name)));
+    supplied.extend(words.iter().any(|word| word == "uv").then(|| "uv".to_owned()));
+    let resolved: Vec<Vec<String>> =
+        [supplied, first].into_iter().chain(ranks).filter(|list| !list.is_empty()).collect();
+    let lists: Vec<String> = resolved.iter().map(|list| format!("{{ packages = {} }}", array(list))).collect();
     let guess =
         ["only the packages that the failure involves; pip chooses their dependencies"].into_iter().chain(labels);
-    (!lists.is_empty()).then(|| Setting {
-        key: "pip".to_owned(),
-        value: format!("[{}]", lists.join(", ")),
-        guess: Some(guess.collect::<Vec<_>>().join("; ")),
-    })
+    let guess = Some(guess.collect::<Vec<_>>().join("; "));
+    let setting = Setting { key: "pip".to_owned(), value: format!("[{}]", lists.join(", ")), guess };
+    (!lists.is_empty()).then_some(PipLists { setting, resolved })
 }
 
-/// The packages of the modules that the program imports, if the traceback or a table shows them to be packages.
+/// Well-known packages that a failing build ran code of, and did not get from its own isolated environment.
+fn in_build_frames(clues: &Clues) -> impl Iterator<Item = String> {
+    let frames = clues.text.lines().filter(|line| !line.contains("/pip-") && !line.contains("/.cache/"));
+    let modules = frames.filter_map(|line| line.split_once("-packages/")?.1.split('/').next());
+    let names = modules.filter_map(|module| clues.look_up("python-distribution", module)).map(pip_name);
+    names.filter(|name| !BUILT_IN.contains(&name.as_str())).collect::<BTreeSet<_>>().into_iter()
+}
+
+/// The packages of the modules that the program imports, if the report or a table shows them to be packages.
 fn imported(clues: &Clues, words: &[String], text: &str) -> impl Iterator<Item = String> {
     let modules = words.windows(2).filter(|pair| pair[0] == "import" || pair[0] == "from").map(|pair| pair[1].as_str());
     let is_absent = |module: &str| {
@@ -222,11 +213,17 @@ fn imported(clues: &Clues, words: &[String], text: &str) -> impl Iterator<Item =
     };
     let package = |module: &str| {
         let known = MODULES.iter().find(|known| known.1 == module).map(|known| known.0);
-        let seen = text.contains(&format!("-packages/{module}/")).then_some(module);
+        let name = regex::escape(module);
+        let signs = format!(
+            r"-packages/{name}[/.-]|/{name}-\d|install(?:ed|ing)? [`'\x22]?{name}\b|\b{name}(?: version)?[ :=]+\d+\.\d"
+        );
+        let is_the_project =
+            clues.transcript.project.as_ref().is_some_and(|project| project.replace('-', "_") == module);
+        let seen = (is_the_project || regex(&signs).is_match(text)).then_some(module);
         known.or(clues.look_up("python-distribution", module)).or(seen).map(String::from)
     };
     let names = modules.filter(|module| is_plain(module, "_") && !is_absent(module)).filter_map(package);
-    names.filter(|name| is_plain(name, "._-")).collect::<std::collections::BTreeSet<_>>().into_iter()
+    names.filter(|name| is_plain(name, "._-")).collect::<BTreeSet<_>>().into_iter()
 }
 
 /// Nothing if the report shows its `pom.xml`, which says it better.

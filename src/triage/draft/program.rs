@@ -14,6 +14,31 @@ const MAX_FILE_LINES: usize = 2000;
 /// In a traceback, these mean that the installer or a build was running.
 const INSTALLER_FRAMES: [&str; 8] =
     ["setup.py", "/pip/", "/pip-", "bin/pip", "pyproject_hooks", "pep517", "build_meta", "/distutils/"];
+/// What pip and uv print above the output of a build that failed.
+const INSTALLER_FAILS: [&str; 4] =
+    ["did not run successfully", "Complete output", "Command errored out", "Failed to build"];
+/// Installed packages whose frames stand above those of the program that they run.
+const HOSTS: [&str; 7] =
+    ["IPython", "ipykernel", "ipykernel_launcher", "_pytest", "pluggy", "pkg_resources", "traitlets"];
+/// Words that follow "import" in a sentence.
+const NOT_MODULES: [&str; 16] = [
+    "a",
+    "error",
+    "errors",
+    "fails",
+    "failed",
+    "from",
+    "in",
+    "is",
+    "issue",
+    "it",
+    "name",
+    "of",
+    "statement",
+    "the",
+    "this",
+    "with",
+];
 
 static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
     regex(
@@ -22,7 +47,13 @@ static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
 });
 static SPOKEN_IMPORT: LazyLock<Regex> =
     LazyLock::new(|| regex(r"`(?<code>import [\w.]+|from \w[\w.]* import \w+)(?: as \w+)?`"));
-static LOADED: LazyLock<Regex> = LazyLock::new(|| regex(r#"-packages/(?<module>[A-Za-z]\w*)/__init__\.py"#));
+static LOADED: LazyLock<Regex> =
+    LazyLock::new(|| regex(r#"-packages/(?:[\w.-]+\.egg/)?(?<module>[A-Za-z]\w*)(?:/|\.py\b|\.[\w.-]*so\b)"#));
+static IMPORT_IN_PROSE: LazyLock<Regex> =
+    LazyLock::new(|| regex(r#"(?i)\bimport(?:ing)? [`"']?(?<module>[A-Za-z]\w*(?:\.\w+)*)"#));
+static OWN_FRAME: LazyLock<Regex> =
+    LazyLock::new(|| regex(r#"File "(?:[^"]*/)?(?<module>[A-Za-z]\w{0,40})\.py", line \d+, in <module>"#));
+static NO_MODULE: LazyLock<Regex> = LazyLock::new(|| regex(r#"No module named ['"]?(?<module>[A-Za-z][\w.]*\w)"#));
 
 pub fn shown_files(lines: &[&str], typed: &[Typed]) -> BTreeMap<String, String> {
     let file =
@@ -73,25 +104,64 @@ fn traceback<'a>(above: &'a [&'a str]) -> Option<&'a [&'a str]> {
 
 /// Whether the error came from a program, and not from installing one. `above` starts at the install command.
 pub fn ran_after_install(above: &[&str], error: &str) -> bool {
+    if above.iter().any(|line| INSTALLER_FAILS.iter().any(|words| line.contains(words))) {
+        return false;
+    }
     match traceback(above) {
         Some(frames) => !frames.iter().skip(1).any(|line| INSTALLER_FRAMES.iter().any(|frame| line.contains(frame))),
         None => {
+            let error = error.trim_start_matches(|letter: char| !letter.is_alphabetic());
             let is_import =
                 ["ImportError", "ModuleNotFoundError", "OSError"].iter().any(|kind| error.starts_with(kind));
-            is_import && above.iter().any(|line| line.contains("import "))
+            is_import && above.iter().any(|line| line.to_lowercase().contains("import"))
         }
     }
 }
 
-/// The outermost import of the last traceback, or the one typed or spoken of before it.
+/// The installed package that a line's path lies in.
+fn package_of(line: &str) -> Option<String> {
+    Some(LOADED.captures(line)?["module"].to_owned()).filter(|module| !HOSTS.contains(&module.as_str()))
+}
+
+/// The import by which the last traceback enters an installed package, or the one typed or spoken of before it.
 pub fn failing_import(above: &[&str]) -> Option<String> {
     let code = |regex: &Regex, line: &&str| Some(regex.captures(line)?["code"].to_owned());
     let frames = traceback(above).unwrap_or_default();
-    // Inside a package, an import is the package's own, and the program imported the package.
-    let in_frames = frames
-        .iter()
-        .find_map(|line| code(&IMPORT, line).or_else(|| Some(format!("import {}", &LOADED.captures(line)?["module"]))));
-    in_frames.or_else(|| above.iter().rev().find_map(|line| code(&SPOKEN_IMPORT, line).or_else(|| code(&IMPORT, line))))
+    let entered = frames.iter().enumerate().find_map(|(at, line)| Some((at, package_of(line)?)));
+    let own = &frames[..entered.as_ref().map_or(frames.len(), |entered| entered.0)];
+    // A notebook shows the lines around the one that failed, and points at that one.
+    let points = own.iter().any(|line| line.contains("-> "));
+    let mut imports = own.iter().filter(|line| !points || line.contains("-> ")).filter_map(|line| code(&IMPORT, line));
+    let said = || above.iter().rev().find_map(|line| code(&SPOKEN_IMPORT, line).or_else(|| code(&IMPORT, line)));
+    let last = if frames.is_empty() { None } else { imports.next_back() };
+    last.or(entered.map(|(_, module)| format!("import {module}"))).or_else(said)
+}
+
+/// For an error of loading that has no traceback: the import that the report's words or the error itself point to.
+pub fn implied_import(lines: &[&str], error: &str, project: Option<&str>) -> Option<String> {
+    let in_prose = || {
+        let modules = lines.iter().flat_map(|line| IMPORT_IN_PROSE.captures_iter(line));
+        modules.map(|found| found["module"].to_owned()).find(|module| {
+            let top = module.split('.').next().unwrap_or_default().to_lowercase();
+            let mentions = lines.iter().filter(|line| line.to_lowercase().contains(&top)).count();
+            !NOT_MODULES.contains(&top.as_str()) && (mentions > 1 || project == Some(&top))
+        })
+    };
+    let absent = || Some(NO_MODULE.captures(error)?["module"].to_owned());
+    let module = error.contains("Error").then(|| in_prose().or_else(|| package_of(error)).or_else(absent))??;
+    Some(format!("import {module}"))
+}
+
+/// A file of the reporter's that has the name of the module which the error is about, as far as its frame shows it.
+pub fn shadowing_file(above: &[&str], error: &str) -> Option<(String, String)> {
+    traceback(above)?.windows(2).rev().find_map(|pair| {
+        let frame =
+            OWN_FRAME.captures(pair[0]).filter(|_| !pair[0].contains("/lib") && !pair[1].contains("File \""))?;
+        let module = &frame["module"];
+        let is_about_it = ["'", "."].iter().any(|end| error.contains(&format!("'{module}{end}")));
+        let code = format!("import {module}\n{}\n", mask(pair[1].trim_start_matches('>').trim()));
+        (is_about_it && !error.ends_with(&format!("named '{module}'"))).then(|| (format!("{module}.py"), code))
+    })
 }
 
 /// Whether the program failed on an import of its own, so that nothing else of it is needed.

@@ -41,6 +41,9 @@ static FAILED_ON: LazyLock<Regex> = LazyLock::new(|| {
         r"(?<requirement>[A-Za-z0-9][\w.-]*?(?:==\d[\w.]*)?)(?:_[0-9a-f]{32})?(?:[ /]|$)",
     ))
 });
+/// These install into a project that the report does not show, and their builds fail as pip's do.
+static OTHER_INSTALLER: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"^(?:pipenv install|pipx install|poetry add|uv add)(?: -\S+)*(?<what>(?: [^-\s]\S*)+).*"));
 static REPOSITORY: LazyLock<Regex> =
     LazyLock::new(|| regex(r"^(?:https://|git@)(?<host>\w[\w.-]+)[/:](?<path>\w[\w./-]*?)(?:\.git)?/?$"));
 
@@ -59,6 +62,8 @@ pub struct Transcript {
     /// An https address.
     pub repository: Option<String>,
     pub reference: Option<String>,
+    /// The last part of the address of the repository that the report was sent to, in lower case.
+    pub project: Option<String>,
     /// `export` and `cd`, which each later command is run after.
     context: Vec<String>,
 }
@@ -67,7 +72,8 @@ impl Transcript {
     /// `error` is the index of the line on which the failure shows. `home` is the repository that the report was sent to.
     pub fn read(lines: &[&str], error: usize, home: Option<&str>) -> Self {
         let (above, typed) = (&lines[..error.min(lines.len())], typed::commands(lines));
-        let mut transcript = Self { files: program::shown_files(lines, &typed), ..Self::default() };
+        let project = home.and_then(|address| address.rsplit('/').next()).map(str::to_lowercase);
+        let mut transcript = Self { files: program::shown_files(lines, &typed), project, ..Self::default() };
         let acts = |typed: &&Typed| parts(&typed.command).any(|part| !IDLE.is_match(part));
         let is_work =
             |typed: &&Typed| acts(typed) && parts(&typed.command).any(|part| !Self::default().take_setting(part));
@@ -92,20 +98,21 @@ impl Transcript {
             Some(last) => transcript.take_failing(last),
             None => transcript.take_collected(lines, above),
         }
+        let error_line = lines.get(error).unwrap_or(&"").trim();
         let since = &above[last.map_or(0, |last| last.line).min(above.len())..];
         let has_installed = transcript
             .failing
             .as_ref()
             .is_some_and(|command| INSTALL.is_match(command) && !command.contains("python -c"));
-        if has_installed && program::ran_after_install(since, lines.get(error).unwrap_or(&"").trim()) {
+        if has_installed && program::ran_after_install(since, error_line) {
             let install = transcript.failing.take();
-            transcript.take_program(lines, above);
+            transcript.take_program(lines, above, error_line);
             match transcript.failing {
                 Some(_) => transcript.before.extend(install),
                 None => transcript.failing = install,
             }
         } else {
-            transcript.take_program(lines, above);
+            transcript.take_program(lines, above, error_line);
         }
         transcript.take_source(home);
         transcript
@@ -119,6 +126,11 @@ impl Transcript {
         self.failing = Some(self.in_context(&work.join(" && ")));
         self.guess =
             (!last.has_prompt).then_some("the report has no prompt, and this is the command nearest to the error");
+        if let Some(other) = OTHER_INSTALLER.captures(&work.join(" && ")) {
+            let isolates = if other[0].starts_with("pip") { "" } else { " --use-pep517" };
+            self.failing = Some(self.in_context(&format!("pip install{isolates}{}", &other["what"])));
+            self.guess = Some("pip stands in for the reporter's installer, which needs a project");
+        }
     }
 
     fn take_collected(&mut self, lines: &[&str], above: &[&str]) {
@@ -170,7 +182,7 @@ impl Transcript {
     }
 
     /// Finds the Python code that failed, where the command does not hold it.
-    fn take_program(&mut self, lines: &[&str], above: &[&str]) {
+    fn take_program(&mut self, lines: &[&str], above: &[&str], error: &str) {
         if let [name] = self.missing_files()[..]
             && let Some(name) = program::file_name(name).filter(|name| name != "setup.py")
             && let Some(block) = program::only_block(lines, &name.rsplit('.').next().unwrap_or_default().to_lowercase())
@@ -185,12 +197,23 @@ impl Transcript {
         if command.is_some_and(|command| !is_python(command) || !lacks_code(command) || command.contains("setup.py")) {
             return;
         }
+        if let Some((name, code)) =
+            program::shadowing_file(above, error).filter(|file| !self.files.contains_key(&file.0))
+        {
+            self.failing = Some(format!("python {name}"));
+            self.guess = Some("the traceback shows one line of this file, which has the name of a package");
+            return drop(self.files.insert(name, code));
+        }
+        // Where only the title has the error, the traceback comes after it.
+        let above = if above.is_empty() { lines } else { above };
         let whole = || program::session(above).or_else(|| program::only_block(lines, "py"));
         if let Some(code) = whole().filter(|_| !program::fails_on_import(above)) {
             self.files.insert(PROGRAM_FILE.to_owned(), code);
             self.failing = Some(format!("python {PROGRAM_FILE}"));
             self.guess = Some("the report's code was taken for the program that failed");
-        } else if let Some(import) = program::failing_import(above) {
+        } else if let Some(import) =
+            program::failing_import(above).or_else(|| program::implied_import(lines, error, self.project.as_deref()))
+        {
             self.failing = Some(format!("python -c '{import}'"));
             self.guess = Some("the report does not show the program, so this is the import that failed in it");
         }
@@ -282,6 +305,24 @@ mod tests {
             ),
             ("a.c: ERROR\n  Failed building wheel for py-rle", Some("pip install py-rle")),
             (&format!("/tmp/pip-install-a1/six_{}/a.c: ERROR", "0f".repeat(16)), Some("pip install six")),
+            ("[ann ~]$ ./run\nERROR", Some("./run")),
+            ("/ # ./run\nERROR", Some("./run")),
+            ("pip install six is failed, why?\nERROR", Some("pip install six")),
+            ("pip install fails on Linux\npip install gives this\nERROR", None),
+            ("I ran \"sudo pip install six\", and got \"KeyError: 3\"\nERROR", Some("pip install six")),
+            ("I ran `pip install six`.\n`pip install six==1.0` works.\nERROR", Some("pip install six")),
+            ("$ poetry add six --group dev\nERROR", Some("pip install --use-pep517 six")),
+            ("I cannot import six any more.\nImportError: ERROR in six", Some("python -c 'import six'")),
+            ("OSError: /v/site-packages/acme/lib/a.so: ERROR", Some("python -c 'import acme'")),
+            (
+                "Traceback (most recent call last):\n  File \"a.py\", line 1\n    import mine\n  File \"mine.py\", line 1\n    \
+                 from acme import b\n  File \"/v/site-packages/acme/b.py\", line 1\n    import c\nERROR",
+                Some("python -c 'from acme import b'"),
+            ),
+            (
+                "Traceback (most recent call last):\n  File \"/home/a/six.py\", line 2, in <module>\n    six.b()\nERROR: module 'six'",
+                Some("python six.py"),
+            ),
             ("python is slow, and it costs $ 5\nERROR", None),
         ] {
             assert_eq!(read(report).failing.as_deref(), expected, "{report}");
