@@ -34,6 +34,20 @@ fn draft(project: &Project, name: &str, report: &str) -> String {
     project.read(&format!("scenarios/{name}/scenario.toml"))
 }
 
+/// The texts of all but the first of the drafts of a report that was written before.
+fn varied(project: &Project, name: &str) -> Vec<String> {
+    let found = project
+        .run(&["triage", &format!("{name}.txt"), "--draft", "all", "--vary", "--format", "json"])
+        .exits(0)
+        .json();
+    found["varied_drafts"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|draft| project.read(draft["path"].as_str().unwrap()))
+        .collect()
+}
+
 #[track_caller]
 fn has(draft: &str, parts: &[&str]) {
     parts.iter().for_each(|part| assert!(draft.contains(part), "no {part} in:\n{draft}"));
@@ -126,7 +140,7 @@ fn a_draft_uses_what_the_reporter_says() {
     let found = project.run(&["triage", "said.txt", "--draft", "varied", "--vary", "--format", "json"]).exits(0).json();
     assert_eq!(found["varied_drafts"][0]["name"], "said-2");
     has(&project.read("varied/scenarios/said-2/scenario.toml"), &["compiler = \"distro\"", "as_of"]);
-    assert!(!project.read("varied/scenarios/said-3/scenario.toml").contains("as_of"));
+    assert!(varied(&project, "said").iter().any(|draft| !draft.contains("as_of")));
 }
 
 #[test]
@@ -145,6 +159,26 @@ fn an_install_that_fails_gets_the_installers_of_its_day() {
     has(&draft(&project, "dated", log), &["run = \"python -m pip install --force-reinstall pip setuptools wheel\""]);
     let told = format!("{log}You are using pip version 19.0.3, however version 19.3.1 is available.\n");
     has(&draft(&project, "told", &told), &["--force-reinstall pip==19.0.3 setuptools"]);
+}
+
+#[test]
+fn an_old_report_gets_the_python_and_the_pip_that_its_log_shows() {
+    let project = Project::new();
+    let log = "Ubuntu 16.04, 2017-03-02\n$ pip install acme\n  Downloading acme-1.2.tar.gz\n  \
+        File \"/tmp/pip-build-Ab12Cd/acme/setup.py\", line 1\nKeyError: 'CC'\n";
+    let first = draft(&project, "old", log);
+    has(&first, &["python = \"2.7\"", "compiler = \"distro\"", "'pip<10' setuptools", "pip install acme==1.2"]);
+    let others =
+        ["'pip<10,<=8.1.1' 'setuptools<=20.7.0'", "PIP_NO_BINARY = \"acme\"", "2017-03-01", "python = \"3.5\""];
+    has(&varied(&project, "old").concat(), &others);
+}
+
+#[test]
+fn an_import_that_misses_a_name_is_tried_with_older_releases_of_its_package() {
+    let project = Project::new();
+    let report = "acme 2.0.1 on Python 3.10\n>>> import acme\nImportError: cannot import name 'a' from 'yaml.nodes'\n";
+    has(&draft(&project, "stale", report), &["acme==2.0.1"]);
+    has(&varied(&project, "stale").concat().to_lowercase(), &["for series in 1; do", "pip show pyyaml"]);
 }
 
 mod on_embedded {

@@ -107,3 +107,12 @@ fn a_draft_takes_the_issues_date_and_repository() {
     Ran::from(command.output().unwrap()).exits(0).says("it clones https://github.com/acme/net");
     assert!(project.read("scenarios/net-7/scenario.toml").contains("as_of = \"2021-04-05\""));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_issue_goes_to_a_reply_with_a_tested_fix() {
+    let (server, project) = (Server::with_issue(crate::solve_report::SHADOWED), Project::new());
+    let mut command = project.command(&["solve", "acme/net#7", "--yes", "--engine", "embedded"]);
+    let ran = Ran::from(command.env("GITHUB_API_URL", &server.api).env_remove("GITHUB_TOKEN").output().unwrap());
+    ran.exits(0).says("Your report was reproduced").says("mv ./random.py ./my_random.py");
+}

@@ -83,6 +83,25 @@ fn what_a_package_loads_without_declaring_it_is_installed_and_named() {
 }
 
 #[test]
+fn a_build_gets_the_programs_that_it_calls_and_the_libraries_that_it_links() {
+    let files =
+        [("setup.py", "run(['make', '-C', 'src'])"), ("src/Makefile", "LIBS = -lm -llapack"), ("src/a.f90", "")];
+    let installs = "apt-get update && apt-get install -y gfortran liblapack-dev make pkg-config";
+    assert_eq!(init(&files).1["setup"][0]["run"], installs);
+}
+
+#[test]
+fn cmake_may_find_torch_by_importing_it() {
+    let cmake = "execute_process(COMMAND python -c \"import pathlib, torch\")";
+    let files = [
+        ("pyproject.toml", "[build-system]\nrequires = ['scikit-build-core']"),
+        ("CMakeLists.txt", cmake),
+        ("a.cu", ""),
+    ];
+    assert_eq!(init(&files).0["kind"], "a torch extension with CUDA");
+}
+
+#[test]
 fn a_scikit_build_extension_gets_its_backend_and_cmake_options() {
     let pyproject = "[build-system]\nrequires = ['scikit-build-core>=0.10', 'torch']\n";
     let cmake = "option(ACME_WITH_CUDA \"\" OFF)\noption(ACME_CUDA_TESTS \"\" OFF)\nfind_package(Torch REQUIRED)\n";

@@ -4,7 +4,7 @@ use std::fs::File;
 
 use crate::support::{Project, Ran};
 
-const SHADOWED: &str = "Debian 12, Python 3.11\n$ cat random.py\nprint('mine')\n\
+pub const SHADOWED: &str = "Debian 12, Python 3.11\n$ cat random.py\nprint('mine')\n\
     $ python -c 'import random; random.seed()'\nAttributeError: module 'random' has no attribute 'seed'\n";
 
 fn solve(project: &Project, report: &str, options: &[&str]) -> Ran {
@@ -50,4 +50,41 @@ fn another_error_is_shown_beside_the_reported_one_and_is_not_solved() {
     let ran = solve(&Project::new(), report, &["--yes"]).exits(1).says("### Not reproduced");
     let (reported, seen) = (ran.stdout.find("no capacitor"), ran.stdout.find("no flux"));
     assert!(reported.is_some() && reported < seen && ran.stdout.contains("a system with a compiler"), "{ran:?}");
+}
+
+#[test]
+fn what_a_try_lacked_is_supplied_and_the_reproduction_can_be_kept() {
+    let project = Project::new();
+    let report = "Debian 12\n$ sh -c 'pkg-config --version && echo ValueError: no flux; exit 1'\nValueError: no flux\n";
+    let options = ["--yes", "--reproduce-only", "--save", "kept", "--format", "json"];
+    let answer = solve(&project, report, &options).exits(0).json();
+    let attempts = answer["attempts"].as_array().unwrap();
+    assert!(attempts.len() == 2 && attempts[0]["seen"].as_str().unwrap().contains("not found"), "{answer}");
+    let kept = project.read("scenarios/kept/scenario.toml");
+    assert!(kept.contains("pkg-config\"") && answer["scenario_file"] == *kept, "{kept}");
+    project.run(&["solve", "kept", "--reproduce-only"]).exits(2).says("is for a report");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn on_a_terminal_only_a_yes_runs_the_commands() {
+    use std::io::Write;
+
+    use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
+
+    let project = Project::new();
+    project.write("report.txt", "Debian 12\n$ sh -c 'echo ValueError: no flux; exit 1'\nValueError: no flux\n");
+    for (keys, code) in [("\n", 4), ("y\n", 0)] {
+        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+        let mut screen = File::from(openpt(flags).unwrap());
+        unlockpt(&screen).unwrap();
+        let side = || ioctl_tiocgptpeer(&screen, flags).unwrap();
+        let mut command = project.command(&["solve", "report.txt", "--engine", "embedded", "--reproduce-only"]);
+        command.stdin(side()).stderr(side());
+        screen.write_all(keys.as_bytes()).unwrap();
+        let mut shown = screen.try_clone().unwrap();
+        std::thread::spawn(move || std::io::copy(&mut shown, &mut std::io::sink()));
+        let ran = Ran::from(command.output().unwrap()).exits(code);
+        assert_eq!(ran.stdout.contains("was reproduced"), code == 0);
+    }
 }

@@ -73,7 +73,7 @@ impl Diagnoser<'_> {
         use_own_pip(&mut diagnosis.findings, &values.get("install")?.unwrap_or_default());
         diagnosis.environment = environment;
         let failure = log.map(|log| Failure::of(log, &diagnosis));
-        let judged = self.judge(&values, Some(facts), failure.as_ref())?;
+        let judged = self.judge(&values, Some(&in_effect(facts, log.unwrap_or_default())), failure.as_ref())?;
         diagnosis.take(judged, failure.as_ref(), log.unwrap_or_default(), Rank::ByRelevance);
         for ask in diagnosis.ask.iter_mut().filter(|ask| ask.command.starts_with("envrepro check")) {
             ask.why = "What is installed does not settle it. This repeats the failure in a container and searches for a fix, from the file that `check --out` writes".to_owned();
@@ -84,11 +84,7 @@ impl Diagnoser<'_> {
 
     /// For a log that has been diagnosed already, as a cell's has.
     pub fn add_fact_findings(&self, diagnosis: &mut Diagnosis, facts: &Facts, log: &str, rank: Rank) -> Result<()> {
-        // A step may have left the folder in which the facts were read.
-        let is_idle =
-            |flaw: &Flaw| matches!(flaw, Flaw::Shadow { module, .. } if log.contains(&format!("-packages/{module}/")));
-        let facts =
-            &Facts { flaws: facts.flaws.iter().filter(|flaw| !is_idle(flaw)).cloned().collect(), ..facts.clone() };
+        let facts = &in_effect(facts, log);
         let failure = Failure::of(log, diagnosis);
         let values = Values::new(self.knowledge, &Environment::of(facts), Some(facts))?;
         let judged = self.judge(&values, Some(facts), Some(&failure))?;
@@ -183,6 +179,13 @@ fn likely_module(package: &str) -> String {
         "pyyaml" => "yaml".to_owned(),
         _ => module.replace('-', "_"),
     }
+}
+
+/// A command may leave the folder in which the facts were read, and then gets the installed package after all.
+fn in_effect(facts: &Facts, log: &str) -> Facts {
+    let is_idle =
+        |flaw: &Flaw| matches!(flaw, Flaw::Shadow { module, .. } if log.contains(&format!("-packages/{module}/")));
+    Facts { flaws: facts.flaws.iter().filter(|flaw| !is_idle(flaw)).cloned().collect(), ..facts.clone() }
 }
 
 /// An entry's `pip` is whichever the shell finds, which need not be that of the Python that failed.

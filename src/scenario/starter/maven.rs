@@ -52,7 +52,11 @@ pub fn outline(survey: &Survey) -> Outline {
         outline.step("", "test", &format!("{maven} test"), "network = true\ngpu = true");
     } else {
         // What follows the tests is mostly the making of a release, unless modules or further tests need the jars.
-        let goal = if matches("<module>|maven-failsafe-plugin", &poms) { "-Dgpg.skip verify" } else { "test" };
+        let goal = if matches(r"<module>[\w./-]+</module>|maven-failsafe-plugin", &poms) {
+            "-Dgpg.skip verify"
+        } else {
+            "test"
+        };
         outline.step(why, "build", &format!("{maven} {goal}"), "network = true");
     }
     outline

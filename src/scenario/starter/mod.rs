@@ -34,7 +34,7 @@ pub fn for_project(root: &Path, knowledge: &Knowledge) -> Result<Starter> {
         () if has(&["setup.py"]) || survey.pyproject_builds() => python::outline(&survey, knowledge)?,
         () if has(&["CMakeLists.txt"]) => native::cmake(&survey, knowledge)?,
         () if has(&["pom.xml"]) => maven::outline(&survey),
-        () if has(&["Makefile", "makefile", "GNUmakefile"]) => native::make(&survey),
+        () if has(&["Makefile", "makefile", "GNUmakefile"]) => native::make(&survey, knowledge)?,
         () if has(&["pyproject.toml"]) => python::outline(&survey, knowledge)?,
         () if survey.is_native() => native::loose_sources(&survey),
         () => python::loose_scripts(&survey),

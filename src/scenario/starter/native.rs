@@ -37,9 +37,8 @@ fn add_matrix(outline: &mut Outline, survey: &Survey, build: &str) -> bool {
 
 pub fn cmake(survey: &Survey, knowledge: &Knowledge) -> Result<Outline> {
     let (mut outline, script) = (Outline::of("a CMake project"), survey.cmake());
-    let git = script.contains("GIT_REPOSITORY").then_some("git");
-    outline.list("conda", &Vec::from_iter([cmake_requirement(&script), "ninja"].into_iter().chain(git)));
-    outline.add_libraries(system::libraries(survey, &script, knowledge)?);
+    outline.list("conda", &[cmake_requirement(&script), "ninja"]);
+    system::add(&mut outline, survey, &script, knowledge)?;
     let has_kernels = add_matrix(&mut outline, survey, &script);
     let options = if has_kernels { cuda::cmake_options(survey) } else { Vec::new() };
     let configure = format!("cmake -S . -B /tmp/build -G Ninja {}", options.join(" "));
@@ -65,12 +64,13 @@ pub fn asks_for_native_architecture(script: &str) -> Option<String> {
     })
 }
 
-pub fn make(survey: &Survey) -> Outline {
-    let mut outline = Outline::of("a project built by make");
+pub fn make(survey: &Survey, knowledge: &Knowledge) -> Result<Outline> {
+    let (mut outline, script) = (Outline::of("a project built by make"), survey.makefiles());
     outline.list("conda", &["make"]);
-    add_matrix(&mut outline, survey, &survey.scripts(|path| path.to_lowercase().ends_with("makefile")));
+    system::add(&mut outline, survey, &script, knowledge)?;
+    add_matrix(&mut outline, survey, &script);
     outline.step("", "build", "make --always-make", "");
-    outline
+    Ok(outline)
 }
 
 pub fn loose_sources(survey: &Survey) -> Outline {

@@ -65,13 +65,6 @@ impl Outline {
         self.matrix += &format!("{}{key} = {}\n", comment(why), array(values));
     }
 
-    pub fn add_libraries(&mut self, packages: BTreeSet<String>) {
-        if !packages.is_empty() {
-            self.has_system_libraries = true;
-            self.system.extend(packages.into_iter().chain(["pkg-config".to_owned()]));
-        }
-    }
-
     pub fn table(&mut self, text: &str) {
         self.tables += &format!("\n{text}\n");
     }

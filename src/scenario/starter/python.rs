@@ -66,7 +66,9 @@ fn allows(limits: &[VersionSpecifiers], release: &str) -> bool {
 pub fn outline(survey: &Survey, knowledge: &Knowledge) -> Result<Outline> {
     let package = Package::read(survey);
     let Package { script, cmake, .. } = &package;
-    let is_torch = script.contains("cpp_extension") || matches(r"(?i)find_package\s*\(\s*Torch", cmake);
+    let is_torch = script.contains("cpp_extension")
+        || matches(r"(?i)find_package\s*\(\s*Torch|import [\w, ]*\btorch\b", cmake)
+        || survey.is_native() && package.build_requires.iter().any(|own| pip_name(own) == "torch");
     let is_compiled = is_torch || !cmake.is_empty() || matches(r"ext_modules|Extension|cythonize|cffi_modules", script);
     let has_kernels = survey.has_source(&["cu"]) && (is_compiled || !survey.read("meson.build").is_empty());
     let mut outline = Outline::of(match (is_torch, has_kernels, survey.is_native()) {
@@ -83,7 +85,11 @@ pub fn outline(survey: &Survey, knowledge: &Knowledge) -> Result<Outline> {
                 .to_owned(),
         );
     }
-    outline.add_libraries(system::libraries(survey, cmake, knowledge)?);
+    let makefiles = if matches(r#"["']make["' ]"#, script) { survey.makefiles() } else { String::new() };
+    let meson = survey.scripts(|path| path.ends_with("meson.build"));
+    if is_compiled || survey.is_native() || matches(r#"["']git["' ]"#, script) {
+        system::add(&mut outline, survey, &format!("{script}{cmake}{makefiles}{meson}"), knowledge)?;
+    }
     if is_torch {
         package.add_torch(&mut outline, knowledge, has_kernels)?;
         if outline.has_system_libraries {
@@ -253,21 +259,18 @@ impl<'a> Package<'a> {
             tools.extend(wanted.filter(|item| !is_torch || !is_brought(item)).map(String::from));
         }
         let builders = if cmake.is_empty() { Vec::new() } else { vec![native::cmake_requirement(cmake), "ninja"] };
-        match is_isolated {
-            // pip's `cmake` is a script that imports its package, which an isolated build hides.
-            true => outline.list("conda", &builders),
-            false => tools.extend(builders.into_iter().map(String::from)),
-        }
+        // pip's `cmake` is a script that imports its package, which an isolated build hides.
+        let (mut programs, from_pip) = if is_isolated { (builders, Vec::new()) } else { (Vec::new(), builders) };
+        tools.extend(from_pip.into_iter().map(String::from));
+        programs.extend(survey.holds("Cargo.toml").then_some("rust"));
+        outline.list("conda", &programs);
         let mut seen = std::collections::BTreeSet::new();
         tools.retain(|tool| seen.insert(tool.clone()));
         outline.list("pip", &tools);
-        let calls_git = cmake.contains("GIT_REPOSITORY") || matches(r#"["']git["' ]"#, script);
-        let calls_make = matches(r#"["']make["' ]"#, script) || (!cmake.is_empty() && script.contains("--build"));
         // OpenCV's usual wheels load these.
-        let needs_desktop = matches(r#"["']opencv.(contrib.)?python[^-]"#, &(survey.read("pyproject.toml") + script));
-        let wanted =
-            [("git", calls_git), ("make", calls_make), ("libgl1", needs_desktop), ("libglib2.0-0", needs_desktop)];
-        outline.system.extend(wanted.iter().filter(|own| own.1).map(|own| own.0.to_owned()));
+        if matches(r#"["']opencv.(contrib.)?python[^-]"#, &(survey.read("pyproject.toml") + script)) {
+            outline.system.extend(["libgl1", "libglib2.0-0"].map(String::from));
+        }
         let asks_git_for_version =
             matches(r"setuptools.scm|hatch.vcs|use_scm_version", &(build_requires.join(" ") + script));
         if asks_git_for_version && survey.read("PKG-INFO").is_empty() {

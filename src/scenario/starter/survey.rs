@@ -9,7 +9,7 @@ use regex::Regex;
 
 const MAX_FILES: usize = 50_000;
 const MAX_FILE_BYTES: u64 = 2 << 20;
-const NATIVE: [&str; 7] = ["c", "cc", "cpp", "cxx", "cu", "pyx", "pxd"];
+const NATIVE: [&str; 9] = ["c", "cc", "cpp", "cxx", "cu", "pyx", "pxd", "f90", "rs"];
 const HEADERS: [&str; 4] = ["h", "hh", "hpp", "cuh"];
 /// Folders that a build does not usually compile.
 const ASIDE: [&str; 12] = [
@@ -83,6 +83,10 @@ impl Survey {
 
     pub fn cmake(&self) -> String {
         self.scripts(|path| path.ends_with("CMakeLists.txt") || path.ends_with(".cmake"))
+    }
+
+    pub fn makefiles(&self) -> String {
+        self.scripts(|path| path.to_lowercase().ends_with("makefile"))
     }
 
     pub fn has_source(&self, endings: &[&str]) -> bool {

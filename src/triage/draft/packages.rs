@@ -71,7 +71,8 @@ pub fn apt(clues: &Clues, axes: &Axes) -> Option<Setting> {
     let typed = clues.transcript.apt.iter().filter(|name| is_plain(name, ".+-") && !name.starts_with("python"));
     let mut names: Vec<String> = typed.filter(|_| clues.vary != Vary::Packages).cloned().collect();
     names.extend(clues.supplies.apt.iter().cloned());
-    if axes.contains_key("compiler") && !releases::built(clues.text).is_empty() && !regex(NO_MAKE).is_match(clues.error) {
+    if axes.contains_key("compiler") && !releases::built(clues.text).is_empty() && !regex(NO_MAKE).is_match(clues.error)
+    {
         names.push("make".to_owned());
     }
     let needed =
@@ -91,7 +92,9 @@ pub fn apt(clues: &Clues, axes: &Axes) -> Option<Setting> {
         names.extend(loaded.map(|name| format!("r-cran-{name}")));
     }
     if clues.has_usual_system() {
-        names.extend(COMMON.iter().filter(|(_, sign)| !regex(sign).is_match(clues.error)).map(|(name, _)| (*name).to_owned()));
+        names.extend(
+            COMMON.iter().filter(|(_, sign)| !regex(sign).is_match(clues.error)).map(|(name, _)| (*name).to_owned()),
+        );
     }
     let is_guessed = clues.stored.is_none() && names.iter().any(|name| !clues.transcript.apt.contains(name));
     list("apt", names, is_guessed.then_some("the reporter's system had these"))

@@ -146,3 +146,13 @@ fn a_teams_rule_is_checked_by_its_examples() {
     project.run(&["kb", "check"]).exits(2).says("the rule does not hold for this example");
     crate::generated::is_current("schemas/rule.schema.json", &project.run(&["schema", "rule"]).exits(0).stdout);
 }
+
+#[test]
+fn a_folder_that_the_command_has_left_hides_nothing() {
+    let machine = Machine::new();
+    machine.install("acme", "1.0", "", &[("acme/__init__.py", "import absent_helper")]);
+    machine.project.write("acme/__init__.py", "import absent_helper");
+    assert_eq!(machine.first(Some("import acme"))["entry"], "folder-shadows-module");
+    let away = machine.check(&["--format", "json", "--", "sh", "-c", "cd / && python -c 'import acme'"]).exits(1);
+    assert!(!away.stdout.contains("folder-shadows-module"), "{away:?}");
+}

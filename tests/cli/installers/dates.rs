@@ -42,6 +42,23 @@ fn pip_sees_the_date_in_lists_set_up_steps_and_isolated_builds(bench: &Bench) {
     }
 }
 
+#[test]
+fn an_old_setuptools_sees_the_date_when_it_fetches_by_itself() {
+    let (bench, index) = (&Bench::new("embedded"), Index::start());
+    for (version, day) in RELEASES {
+        index.publish("helper", version, Some(day), &[("helper.py", &format!("print('{version}')"))]);
+    }
+    bench.write(
+        "scenarios/demo/setup.py",
+        "import setuptools\nsetuptools.setup(setup_requires=['helper'])\nimport helper",
+    );
+    bench.scenario(
+        "python = '3.5'\nas_of = '2021-04-05'
+        [[step]]\nname = 'use'\nnetwork = true\nrun = 'python setup.py --name 2>&1 | tail -n 1'",
+    );
+    assert_eq!(outputs(run_with(bench, &[("PIP_INDEX_URL", &*index.url("/simple/"))], &["--update"])), ["2.0\n"]);
+}
+
 /// A channel with one package, whose file `share/widget` holds its version. Gives the package's name.
 fn fill_channel(bench: &Bench, index: &Index, has_dates: bool) -> String {
     let (name, mut records) = (format!("widget{}", bench.unique().to_lowercase()), json!({}));
