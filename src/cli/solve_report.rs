@@ -100,7 +100,7 @@ impl Drafts<'_> {
         for vary in Vary::IN_ORDER {
             if vary == Vary::System {
                 // More tools do not make a command fail. Where they got it further, the other guesses need them too.
-                supplies.usual_system = self.attempts.last().is_some_and(|last| last.obstacle.is_some());
+                supplies.usual_system |= self.attempts.last().is_some_and(|last| last.obstacle.is_some());
                 if !supplies.usual_system {
                     continue;
                 }

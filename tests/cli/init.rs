@@ -88,6 +88,16 @@ fn a_build_gets_the_programs_that_it_calls_and_the_libraries_that_it_links() {
         [("setup.py", "run(['make', '-C', 'src'])"), ("src/Makefile", "LIBS = -lm -llapack"), ("src/a.f90", "")];
     let installs = "apt-get update && apt-get install -y gfortran liblapack-dev make pkg-config";
     assert_eq!(init(&files).1["setup"][0]["run"], installs);
+    let asks = [("setup.py", "WANTED = 'cairo >= 1.16'\nrun(['pkg-config', WANTED])"), ("a.c", "")];
+    assert!(init(&asks).1["setup"][0]["run"].as_str().unwrap().contains("libcairo2-dev"));
+}
+
+#[test]
+fn a_pybind11_module_keeps_its_separately_compiled_kernels() {
+    let cmake = "pybind11_add_module(a a.cu)\nset(CMAKE_CUDA_SEPARABLE_COMPILATION ON)";
+    let (answer, scenario) = init(&[("setup.py", "import skbuild"), ("CMakeLists.txt", cmake), ("a.cu", "")]);
+    assert_eq!(scenario["environment"]["env"]["CMAKE_ARGS"], "-DCMAKE_INTERPROCEDURAL_OPTIMIZATION=OFF");
+    assert!(answer["notes"][0].as_str().unwrap().contains("link-time optimisation"));
 }
 
 #[test]

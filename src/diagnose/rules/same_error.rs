@@ -37,6 +37,12 @@ static FORMS: LazyLock<[(Regex, bool); 5]> = LazyLock::new(|| {
 /// The words before an error that stands in a title or a sentence. One word alone is a compiler's place.
 static AFTER_PROSE: LazyLock<Regex> =
     LazyLock::new(|| regex(r#"^(\S+ .*?[ `"])(?:[\w.]*\w(?:Error|Exception): |fatal error: )"#));
+/// Errors whose words are the same whatever they are about.
+static NAMES_NOTHING: LazyLock<Regex> = LazyLock::new(|| {
+    regex(
+        r"^(?:SyntaxError: invalid syntax|AssertionError|IndexError: \w+ index out of range|\w+Error: 'NoneType' object is not \w+)$",
+    )
+});
 /// What differs between two machines that have the same error, and what takes its place.
 static INCIDENTAL: LazyLock<[(Regex, &str); 13]> = LazyLock::new(|| {
     [
@@ -89,8 +95,9 @@ pub fn compare(reported: &str, log: &str) -> Comparison {
             && !is_warning
             && words(&text).windows(wanted.len()).any(|part| part == wanted)
     };
-    // One plain word, such as a bare `AssertionError`, could be any error.
-    let is_telling = wanted.len() > 1 || wanted.iter().any(|word| word.contains('-'));
+    // One plain word could be any error.
+    let is_telling =
+        !NAMES_NOTHING.is_match(&reported) && (wanted.len() > 1 || wanted.iter().any(|word| word.contains('-')));
     let same = (0..lines.len()).rfind(is_it).filter(|_| is_telling);
     let last = || lines.iter().rfind(|line| !line.trim().is_empty()).map(|line| clip(line));
     let seen = same.map(|at| clip(&joined(&lines, at))).or_else(|| own(&log)).or_else(last).unwrap_or_default();
@@ -136,9 +143,21 @@ pub(super) fn find(text: &str, among: Option<&[u64]>) -> Option<Evidence> {
     })
 }
 
-/// A line that ends with a colon has its message on the next.
+/// A line that ends with a colon has its message on the next. One that names nothing is told by the code that raised it.
 pub(super) fn joined(lines: &[&str], at: usize) -> String {
-    let line = lines[at].trim().trim_start_matches(['>', '│', '`', '#', ' ']).trim_end_matches('`');
+    let plain = |line| str::trim(line).trim_start_matches(['>', '│', '`', '#', ' ']).trim_end_matches('`');
+    let line = plain(lines[at]);
+    if NAMES_NOTHING.is_match(line) {
+        let mut above = lines[..at]
+            .iter()
+            .rev()
+            .take(6)
+            .map(|line| plain(line))
+            .filter(|line| line.contains(char::is_alphanumeric));
+        if let (Some(code), true) = (above.next(), above.next().is_some_and(|frame| frame.starts_with("File \""))) {
+            return format!("{line}, at {code}");
+        }
+    }
     match lines[at + 1..].iter().take(3).find(|next| !next.trim().is_empty()).filter(|_| line.ends_with(':')) {
         Some(next) => format!("{line} {}", next.trim_matches(['`', ' '])),
         None => line.to_owned(),
@@ -206,6 +225,14 @@ mod tests {
         ] {
             assert_eq!(compare(reported, log).same, same, "{reported} against {log}");
         }
+    }
+
+    #[test]
+    fn an_error_that_names_nothing_is_told_by_its_code() {
+        let at = |code: &str| format!("  File \"a.py\", line 1\n    {code}\n       ^\nSyntaxError: invalid syntax");
+        assert!(compare(&at("print 'a'"), &at("print 'a'")).same);
+        assert!(!compare(&at("print 'a'"), &at("def f(a: str):")).same);
+        assert!(!compare("SyntaxError: invalid syntax", &at("print 'a'")).same);
     }
 
     #[test]

@@ -103,6 +103,18 @@ pub fn cmake_options(survey: &Survey) -> Vec<String> {
     names.into_iter().filter(|name| is_switch(name)).map(|name| format!("-D{name}=ON")).collect()
 }
 
+/// The option that keeps a pybind11 module's separately compiled kernels, and a note on it, where the project needs it.
+pub fn without_link_time_optimisation(cmake: &str) -> Option<(&'static str, &'static str)> {
+    let loses_kernels = cmake.contains("pybind11_add_module")
+        && matches(r"CUDA_SEPARABLE_COMPILATION\s+(?i:ON|TRUE)", cmake)
+        && !matches("INTERPROCEDURAL_OPTIMIZATION|NO_EXTRAS", cmake);
+    loses_kernels.then_some((
+        "-DCMAKE_INTERPROCEDURAL_OPTIMIZATION=OFF",
+        "pybind11 turns on link-time optimisation, which loses separately compiled kernels. This scenario turns it off. \
+         Set CMAKE_INTERPROCEDURAL_OPTIMIZATION to OFF in CMakeLists.txt, so that your users' builds load too.",
+    ))
+}
+
 /// What to change, if the build script asks for a GPU and no variable overrules the answer.
 pub fn gpu_test(script: &str, variables: &BTreeMap<String, String>) -> Option<String> {
     let lines: Vec<&str> = script.lines().filter(|line| !line.trim().is_empty()).collect();

@@ -241,7 +241,11 @@ impl<'a> Package<'a> {
         }
         outline.notes.extend(native::asks_for_native_architecture(&format!("{script}{cmake}")));
         outline.env.extend(variables);
-        let options = if cmake.is_empty() { Vec::new() } else { cuda::cmake_options(survey) };
+        let mut options = if cmake.is_empty() { Vec::new() } else { cuda::cmake_options(survey) };
+        if let Some((option, note)) = cuda::without_link_time_optimisation(cmake) {
+            options.push(option.to_owned());
+            outline.notes.push(note.to_owned());
+        }
         outline.env.extend((!options.is_empty()).then(|| ("CMAKE_ARGS".to_owned(), options.join(" "))));
         links_driver
     }

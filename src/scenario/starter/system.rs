@@ -49,12 +49,15 @@ pub fn add(outline: &mut Outline, survey: &Survey, build: &str, knowledge: &Know
         r#"\bdependency\(\s*'([\w.-]+)'|pkg_check_modules\s*\(\s*\w+ REQUIRED (?:IMPORTED_TARGET )?([\w.-]+)"#,
         build,
     );
+    // A script that calls pkg-config keeps the names that it asks for in strings of their own.
+    let quoted = build.contains("pkg-config").then(|| captures(r#"["']([a-z][\w.-]+)(?: *>=[^"']*)?["']"#, build));
     let lists = captures(r"\blibraries\s*\+?=\s*\[([^\]]*)", build);
     let listed = lists.into_iter().flat_map(|list| captures(r#"["'](\w+)["']"#, list));
     let linked = captures(r#"[\s"'=]-l(\w+)"#, build).into_iter().chain(listed).collect();
 
     let mut libraries = packages("header-debian-package", included)?;
-    libraries.extend(packages("dependency-debian-package", [required.clone(), asked].concat())?);
+    libraries
+        .extend(packages("dependency-debian-package", [required.clone(), asked, quoted.unwrap_or_default()].concat())?);
     libraries.extend(packages("link-debian-package", linked)?);
     // It needs the system's C compiler beside it, as a library does.
     libraries.extend(survey.has_source(&FORTRAN).then(|| "gfortran".to_owned()));

@@ -132,7 +132,7 @@ impl Choice {
             |value: &str| recipes.lists(axis, value, &Axes::new()) || axis == "python" && OLD_PYTHONS.contains(&value);
         let has_apt = self.replaced.is_empty() || clues.diagnosis.environment.platform() == Some("debian");
         // Every other Python comes with its headers.
-        if axis == "python" && has_apt && clues.error.contains("Python.h") {
+        if axis == "python" && has_apt && clues.lacks_pythons_headers() {
             return self.keep(axis, "distro", Some("only a system's own Python is without its headers".to_owned()));
         }
         let likely = (axis == "python").then(|| likely_python(clues)).flatten();

@@ -87,6 +87,10 @@ impl Clues<'_> {
         self.vary == Vary::System || self.supplies.usual_system || has_built
     }
 
+    pub fn lacks_pythons_headers(&self) -> bool {
+        ["Python.h", "pyconfig.h"].iter().any(|header| self.error.contains(header))
+    }
+
     pub fn entry(&self) -> &str {
         self.diagnosis.findings.first().map_or("", |finding| &finding.entry)
     }

@@ -79,7 +79,7 @@ pub fn apt(clues: &Clues, axes: &Axes) -> Option<Setting> {
         clues.stored.iter().flat_map(|facts| &facts.libraries).filter(|library| !clues.error.contains(*library));
     let needed = needed.filter_map(|library| clues.look_up("debian-library-package", library));
     names.extend(needed.filter(|name| !["libstdc++6", "libgcc-s1", "zlib1g"].contains(name)).map(String::from));
-    if axes.contains_key("compiler") && has("python", "distro") && !clues.error.contains("Python.h") {
+    if axes.contains_key("compiler") && has("python", "distro") && !clues.lacks_pythons_headers() {
         names.push("python3-dev".to_owned());
     }
     if clues.transcript.failing.iter().chain(&clues.transcript.before).any(|command| command.contains("git+")) {
@@ -222,7 +222,8 @@ fn imported(clues: &Clues, words: &[String], text: &str) -> impl Iterator<Item =
         );
         let is_the_project =
             clues.transcript.project.as_ref().is_some_and(|project| project.replace('-', "_") == module);
-        let seen = (is_the_project || regex(&signs).is_match(text)).then_some(module);
+        let lacks_a_part = clues.error.to_lowercase().replace('\'', "").contains(&format!("no module named {module}."));
+        let seen = (is_the_project || lacks_a_part || regex(&signs).is_match(text)).then_some(module);
         known.or(clues.look_up("python-distribution", module)).or(seen).map(String::from)
     };
     let names = modules.filter(|module| is_plain(module, "_") && !is_absent(module)).filter_map(package);

@@ -40,6 +40,8 @@ impl Supplies {
         let (wanted, absent) = (Self::that_cure(obstacle, is_known), Self::that_cure(reported, is_known));
         let before = self.clone();
         self.apt.extend(wanted.apt.difference(&absent.apt).cloned());
+        // One missing tool is seldom the last, and each would cost a try.
+        self.usual_system |= !self.apt.is_empty();
         self.pip.extend(wanted.pip.difference(&absent.pip).cloned());
         *self != before
     }

@@ -306,6 +306,7 @@ mod tests {
             ("a.c: ERROR\n  Failed building wheel for py-rle", Some("pip install py-rle")),
             (&format!("/tmp/pip-install-a1/six_{}/a.c: ERROR", "0f".repeat(16)), Some("pip install six")),
             ("[ann ~]$ ./run\nERROR", Some("./run")),
+            ("Step 7/13 : RUN pip install six attrs\nERROR", Some("pip install six attrs")),
             ("/ # ./run\nERROR", Some("./run")),
             ("pip install six is failed, why?\nERROR", Some("pip install six")),
             ("pip install fails on Linux\npip install gives this\nERROR", None),

@@ -21,8 +21,8 @@ pub static PROMPT: LazyLock<Regex> = LazyLock::new(|| {
 /// A command with no prompt: on a line of its own, between quotes, or in a notebook or a Dockerfile.
 static BARE: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
-        r"(?:^[\s>]*(?:[-*#%!+]|RUN|\d+\.|Run:?)?\s*|(?<quote>[`'\x22])[!$]? ?)(?<command>(?:sudo (?:-\w )?)?(?:env )?(?:[A-Z_]+=\S* )*(?:[\w./-]*/bin/)?",
-        r"(?:(?:uv )?pip[\d.]* (?:install|wheel) |(?:pipenv install|pipx install|poetry add|uv add) [A-Za-z]|python[\d.]* (?:-[cm] |\S+\.py\b)|nvcc -|cmake [-.]|mvn [a-z-]|java (?:-|\S+\.java\b)",
+        r"(?:^[\s>]*(?:[-*#%!+]|&&|(?:.{0,40}\s)?RUN|\d+\.|Run:?)?\s*|(?<quote>[`'\x22])[!$]? ?)(?<command>(?:sudo (?:-\w )?)?(?:env )?(?:[A-Z_]+=\S* )*(?:[\w./-]*/bin/)?",
+        r"(?:(?:uv )?pip[\d.]* (?:--?[a-z-]+ )*(?:install|wheel) |(?:pipenv install|pipx install|poetry add|uv add) [A-Za-z]|python[\d.]* (?:-[cm] |\S+\.py\b)|nvcc -|cmake [-.]|mvn [a-z-]|java (?:-|\S+\.java\b)",
         r"|Rscript |R CMD |git (?:clone|checkout) |apt(?:-get)? (?:-y )?install |(?:conda|mamba) (?:install|create) |(?:cd|mkdir) \S+(?:$| &&)|make(?:$| -j)).*)",
     ))
 });
