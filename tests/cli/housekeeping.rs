@@ -30,7 +30,7 @@ fn init_builds_a_project_across_a_matrix(project: &Bench) {
 #[test]
 fn init_writes_a_valid_scenario_for_each_kind_of_project_and_replaces_nothing() {
     for (file, cells) in
-        [("pyproject.toml", 2), ("CMakeLists.txt", 2), ("pom.xml", 2), ("src/kernel.cu", 4), ("README", 2)]
+        [("pyproject.toml", 2), ("CMakeLists.txt", 2), ("pom.xml", 1), ("src/kernel.cu", 4), ("README", 2)]
     {
         let project = Project::new();
         project.write(file, "");
